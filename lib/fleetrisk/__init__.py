@@ -1,0 +1,1 @@
+"""Which vehicles of a fleet are heading for costly crashes, and why."""

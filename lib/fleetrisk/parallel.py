@@ -1,0 +1,16 @@
+"""The `map`-like argument through which engine-free code is spread over a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class Map(Protocol):
+    def __call__(self, function: Callable[..., Result], jobs: Sequence[Job], /, *shared: Any) -> Iterator[Result]:
+        """Yields `function(job, *shared)` in the order of `jobs`. Each `shared` value travels to workers once."""
+
+
+def serial_map(function: Callable[..., Result], jobs: Sequence[Job], /, *shared: Any) -> Iterator[Result]:
+    return (function(job, *shared) for job in jobs)
