@@ -1,0 +1,67 @@
+"""The columns of each named source, and the units in which they may come."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["id", "text", "number", "time", "date", "flag"]
+
+# Multipliers to the default unit of each quantity, which comes first.
+UNITS: dict[str, dict[str, float]] = {
+    "speed": {"km/h": 1, "kmh": 1, "kph": 1, "mph": 1.609344, "m/s": 3.6, "knots": 1.852},
+    "mass": {"kg": 1, "tonnes": 1000, "t": 1000, "pounds": 0.45359237, "lb": 0.45359237},
+    "angle": {"degrees": 1, "micro-degrees": 1e-6},
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    required: bool = False
+    quantity: str | None = None
+
+
+DAMAGES = ("vehicle_damage", "property_damage", "bodily_injury")
+_REGION_KEY = (Column("region", "id", required=True),)
+
+SOURCE_COLUMNS: dict[str, tuple[Column, ...]] = {
+    "pings": (
+        Column("vehicle_id", "id", required=True),
+        Column("time", "time", required=True),
+        Column("lat", "number", required=True, quantity="angle"),
+        Column("lon", "number", required=True, quantity="angle"),
+        Column("speed", "number", quantity="speed"),
+        Column("speed_limit", "number", quantity="speed"),
+        Column("load", "number", quantity="mass"),
+        Column("load_state", "text"),
+        Column("road_class", "text"),
+    ),
+    "vehicles": (
+        Column("vehicle_id", "id", required=True),
+        Column("capacity", "number", quantity="mass"),
+        Column("tonnage", "number"),
+        Column("age", "number"),
+        Column("ncd", "number"),
+        Column("body_type", "text"),
+        Column("region", "id"),
+        Column("cover_start", "date"),
+        Column("cover_end", "date"),
+    ),
+    "claims": (
+        Column("claim_id", "id", required=True),
+        Column("vehicle_id", "id", required=True),
+        Column("date", "date", required=True),
+        *(Column(name, "number") for name in (*DAMAGES, "amount", "reserve")),
+        Column("pre_collision_state", "text"),
+        Column("suspicious", "flag"),
+        Column("peril", "text"),
+        Column("status", "text"),
+        Column("report_date", "date"),
+        Column("valuation_date", "date"),
+    ),
+    "census": _REGION_KEY,
+    "weather": _REGION_KEY,
+}
+
+REGIONAL_SOURCES = ("census", "weather")
+LOSS_LEVELS = ("minor", "general", "major")
