@@ -1,5 +1,8 @@
 """What every section of the config has in common."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -7,3 +10,11 @@ class Section(BaseModel):
     """Unknown keys are mistakes, and a number typed where text is expected is that text."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    choices = list(valid)
+    if close := get_close_matches(name.lower(), choices, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(choices[:40])}" if choices else "there is none to choose from"

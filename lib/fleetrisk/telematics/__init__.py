@@ -1,0 +1,1 @@
+"""From pings to trips, on arrays: cleaning, the condition catalogue and regions."""

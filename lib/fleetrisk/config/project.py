@@ -1,0 +1,51 @@
+"""The whole config."""
+
+from pathlib import Path
+from typing import Self
+from zoneinfo import available_timezones
+
+from pydantic import field_validator, model_validator
+
+from fleetrisk.config.base import Section, nearest
+from fleetrisk.config.rules import FeatureSettings, Rules
+from fleetrisk.config.sources import Sources
+from fleetrisk.config.study import Study
+
+
+class Config(Section):
+    folder: Path
+    """Where the config file is. Its paths are relative to this."""
+    lake: Path = Path("lake")
+    reports: Path = Path("reports")
+    timezone: str = "UTC"
+    synthetic: bool = False
+    sources: Sources
+    rules: Rules = Rules()
+    features: FeatureSettings = FeatureSettings()
+    study: Study | None = None
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, timezone: str) -> str:
+        zones = {zone.lower(): zone for zone in available_timezones()}
+        if timezone.lower() not in zones:
+            raise ValueError(f"unknown time zone {timezone!r}; {nearest(timezone, sorted(zones.values()))}")
+        return zones[timezone.lower()]
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if self.sources.pings and "timezone" not in self.model_fields_set:
+            raise ValueError("timezone: pings need one for the clock bands, such as America/Chicago or UTC")
+        if self.sources.study_tables and not (self.study and self.study.query):
+            name = next(iter(self.sources.study_tables))
+            raise ValueError(f"sources.{name}: no study query reads it; {nearest(name, Sources.model_fields)}")
+        for name in ("lake", "reports"):
+            object.__setattr__(self, name, (self.folder / getattr(self, name).expanduser()).resolve())
+        return self
+
+    @field_validator("lake", "reports", mode="before")
+    @classmethod
+    def _on_a_file_system(cls, path: object) -> object:
+        if "://" in str(path):
+            raise ValueError("give a folder on a local or mounted file system")
+        return path
