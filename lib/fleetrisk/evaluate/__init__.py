@@ -1,0 +1,1 @@
+"""The one evaluation loop: folds, fitting, calibration, decision rules and metrics."""

@@ -1,0 +1,1 @@
+"""What is learnt about columns before any model sees them."""

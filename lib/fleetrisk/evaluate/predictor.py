@@ -1,0 +1,49 @@
+"""Everything learnt from one set of training rows: preparation, a fit, its calibration and its decision rule."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fleetrisk.evaluate.calibration import Calibration
+from fleetrisk.evaluate.decision import DecisionRule
+from fleetrisk.models.catalogue import learner_named
+from fleetrisk.models.learner import Learner
+from fleetrisk.prepare.encoding import Encoding, Inputs
+
+
+@dataclass(frozen=True)
+class Predictor:
+    encoding: Encoding
+    model: str
+    learner: Learner
+    calibration: Calibration
+    rule: DecisionRule
+
+    def probabilities(self, inputs: Inputs) -> np.ndarray:
+        if not len(inputs):
+            return np.empty((0, len(self.rule.offsets)))
+        return self.calibration.apply(self.learner.predict_proba(inputs))
+
+    def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.probabilities(self.encoding.transform(frame))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "encoding": self.encoding.to_dict(),
+            "model": self.model,
+            "learner": self.learner.to_dict(),
+            "calibration": asdict(self.calibration),
+            "rule": asdict(self.rule),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(
+            Encoding.from_dict(stored["encoding"]),
+            stored["model"],
+            learner_named(stored["model"]).from_dict(stored["learner"]),
+            Calibration(**stored["calibration"]),
+            DecisionRule(**stored["rule"]),
+        )

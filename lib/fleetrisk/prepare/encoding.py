@@ -1,0 +1,168 @@
+"""From a frame to the matrices that learners take. Fitted on training rows only, and stored with the model."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fleetrisk.errors import InputError
+
+MIN_ROWS = 5
+"""That a category, or a column's gaps, must cover to get a term."""
+MAX_CATEGORIES = 50
+
+
+def as_categories(column: pd.Series) -> pd.Categorical:
+    """Sorted text categories. The codes 7, 7.0 and "7" are one, since a null turns whole numbers into floats."""
+    codes, distinct = pd.factorize(column)
+    spelled = pd.Categorical([_spell(value) for value in distinct])
+    return pd.Categorical.from_codes(np.append(spelled.codes, -1)[codes], spelled.categories)
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    try:
+        numbers = pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"column {column.name} must hold numbers, as it did in training: {error}") from None
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+@dataclass(frozen=True)
+class Term:
+    """One column of the linear design."""
+
+    feature: str
+    category: str | None = None
+    gap: bool = False
+    """Marks the rows whose value is missing, or a rare category."""
+
+    @property
+    def name(self) -> str:
+        if self.gap:
+            return f"{self.feature} missing or rare"
+        return self.feature if self.category is None else f"{self.feature} = {self.category}"
+
+
+@dataclass(frozen=True)
+class Number:
+    name: str
+    mean: float
+    scale: float
+    low: float
+    high: float
+    gaps: bool
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self | None:
+        numbers = as_numbers(column)
+        known = numbers[~np.isnan(numbers)]
+        # A share that is always 1 may still differ in its last digits.
+        if len(known) < 2 or np.ptp(known) <= 1e-12 * np.abs(known).max():
+            return None
+        statistics = (float(statistic(known)) for statistic in (np.mean, np.std, np.min, np.max))
+        mean, scale, low, high = statistics
+        return cls(str(column.name), mean, scale, low, high, gaps=len(numbers) - len(known) >= MIN_ROWS)
+
+    @property
+    def terms(self) -> list[Term]:
+        return [Term(self.name)]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        # Held to the range seen in training, so that a linear model cannot extrapolate to certainty.
+        return (as_numbers(column).clip(self.low, self.high) - self.mean) / self.scale
+
+    def expand(self, values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(values)[:, None]
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    categories: list[str]
+    """Commonest first."""
+    gaps: bool
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self | None:
+        counts = as_categories(column).value_counts().sort_values(ascending=False, kind="stable")
+        common = counts[counts >= MIN_ROWS].head(MAX_CATEGORIES)
+        gaps = bool(len(column) - common.sum() >= MIN_ROWS)
+        return cls(str(column.name), list(common.index), gaps) if len(common) + gaps >= 2 else None
+
+    @property
+    def terms(self) -> list[Term]:
+        return [Term(self.name, category) for category in self.categories]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        codes = as_categories(column).set_categories(self.categories).codes
+        return np.where(codes < 0, np.nan, codes)
+
+    def expand(self, values: np.ndarray) -> np.ndarray:
+        return values[:, None] == np.arange(len(self.categories))
+
+
+@dataclass(frozen=True)
+class Inputs:
+    values: np.ndarray
+    """For trees: a column per feature, of z-scores or category codes, NaN where unknown."""
+    design: np.ndarray
+    """For linear models: a column per term, with unknown numbers at their mean."""
+    categorical: list[int]
+    """The columns of `values` that hold codes."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> "Inputs":
+        return Inputs(self.values[rows], self.design[rows], self.categorical)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    columns: list[Number | Category]
+
+    @classmethod
+    def fit(cls, frame: pd.DataFrame) -> Self:
+        """Number columns are numbers and all others categories. Those that do not vary are left out."""
+        fitted = (
+            Number.fit(column) if pd.api.types.is_numeric_dtype(column) else Category.fit(column)
+            for _, column in frame.items()
+        )
+        return cls([column for column in fitted if column is not None])
+
+    @property
+    def features(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for column in self.columns for term in column.terms + [Term(column.name, gap=True)] * column.gaps]
+
+    def transform(self, frame: pd.DataFrame) -> Inputs:
+        if absent := [name for name in self.features if name not in frame]:
+            raise InputError(f"the model needs columns that the table lacks: {', '.join(absent)}")
+        values = np.empty((len(frame), len(self.columns)), np.float32, order="F")
+        design = np.empty((len(frame), len(self.terms)), np.float32, order="F")
+        start = 0
+        for index, column in enumerate(self.columns):
+            values[:, index] = column.encode(frame[column.name])
+            end = start + len(column.terms)
+            design[:, start:end] = column.expand(values[:, index])
+            if column.gaps:
+                design[:, end] = np.isnan(values[:, index])
+            start = end + column.gaps
+        return Inputs(values, design, [i for i, column in enumerate(self.columns) if isinstance(column, Category)])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"columns": [asdict(column) for column in self.columns]}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls([Category(**column) if "categories" in column else Number(**column) for column in stored["columns"]])

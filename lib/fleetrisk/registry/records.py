@@ -1,0 +1,189 @@
+"""The `models` table: an append-only log of registrations, promotions and rollbacks. Writers hold the lake's lock.
+
+Versions count up across a lake's studies, so that `scores.model_version` alone names a model.
+"""
+
+import getpass
+import json
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version as installed_version
+from typing import Any
+
+import pyarrow as pa
+
+from fleetrisk.errors import FleetriskError, InputError
+from fleetrisk.registry import artifacts
+from fleetrisk.registry.bundle import Bundle
+from fleetrisk.store import Lake
+
+TABLE = "models"
+FORMAT_VERSION = 1
+_LIBRARIES = ("fleetrisk", "lightgbm", "numpy", "pandas", "scipy")
+_SCHEMA = pa.schema(
+    {
+        "sequence": pa.int64(),
+        "event": pa.string(),  # registered, promoted or rolled_back
+        "study": pa.string(),
+        "version": pa.int64(),  # after a rollback, the version that is back in use
+        "recorded_at": pa.timestamp("us", "UTC"),
+        "recorded_by": pa.string(),
+        "format_version": pa.int32(),
+        "details": pa.string(),  # JSON, so that new facts need no new column
+    }
+)
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    study: str
+    version: int
+    model: str
+    beats_guess: bool
+    fingerprint: str
+    features: list[str]
+    content_hash: str
+    metrics: dict[str, Any]
+    provenance: dict[str, Any]
+    """The data versions, config and library versions that made it."""
+    registered_at: datetime
+    registered_by: str
+    promoted_at: datetime | None
+    """Set only on the model in use, as is `promoted_by`."""
+    promoted_by: str | None
+
+    @property
+    def promoted(self) -> bool:
+        return self.promoted_at is not None
+
+
+def models(lake: Lake, study: str | None = None) -> list[ModelRecord]:
+    """Oldest first."""
+    log = _log(lake)
+    in_use = {name: _promotions(log, name)[-1:] for name in {event["study"] for event in log}}
+    return [
+        _record(event, next((use for use in in_use[event["study"]] if use["version"] == event["version"]), {}))
+        for event in log
+        if event["event"] == "registered" and study in (None, event["study"])
+    ]
+
+
+def promoted(lake: Lake, study: str) -> ModelRecord | None:
+    return next((record for record in models(lake, study) if record.promoted), None)
+
+
+def load(lake: Lake, record: ModelRecord) -> Bundle:
+    return Bundle.from_bytes(artifacts.get(lake, record.content_hash))
+
+
+def register(
+    lake: Lake, study: str, bundle: Bundle, *, beats_guess: bool, metrics: dict[str, Any], provenance: dict[str, Any]
+) -> ModelRecord:
+    """A model already registered with the same evidence keeps its version.
+
+    It is promoted only where the study has no model in use that can score today's features.
+    """
+    content_hash = artifacts.put(lake, bundle.to_bytes())
+    known = models(lake)
+    identity = (study, content_hash, beats_guess, metrics)
+    version = next((r.version for r in known if (r.study, r.content_hash, r.beats_guess, r.metrics) == identity), None)
+    events = []
+    if version is None:
+        version = max((record.version for record in known), default=0) + 1
+        details = {
+            "model": bundle.severity.model,
+            "beats_guess": beats_guess,
+            "fingerprint": bundle.fingerprint,
+            "features": bundle.features,
+            "content_hash": content_hash,
+            "metrics": metrics,
+            "provenance": provenance | {"libraries": {name: installed_version(name) for name in _LIBRARIES}},
+        }
+        events.append(("registered", details))
+    current = promoted(lake, study)
+    if current is None or current.fingerprint != bundle.fingerprint:
+        events.append(("promoted", {"reason": "first model" if current is None else "feature definitions changed"}))
+    return _append(lake, study, version, events)
+
+
+def promote(lake: Lake, study: str, version: int, fingerprint: str) -> ModelRecord:
+    """`fingerprint` is that of the lake's features now."""
+    record = _usable(lake, study, version, fingerprint)
+    return _append(lake, study, version, [] if record.promoted else [("promoted", {"reason": "requested"})])
+
+
+def rollback(lake: Lake, study: str, fingerprint: str) -> ModelRecord:
+    """Undoes the last promotion. Repeating it goes further back."""
+    history = _promotions(_log(lake), study)
+    if len(history) < 2:
+        raise InputError(f"study {study} has no earlier promoted model to go back to")
+    earlier = _usable(lake, study, history[-2]["version"], fingerprint)
+    return _append(lake, study, earlier.version, [("rolled_back", {"from_version": history[-1]["version"]})])
+
+
+def _usable(lake: Lake, study: str, version: int, fingerprint: str) -> ModelRecord:
+    known = {record.version: record for record in models(lake, study)}
+    if version not in known:
+        remedy = f"choose from {', '.join(map(str, known))}" if known else "run `fleetrisk train` first"
+        raise InputError(f"study {study} has no model {version}: {remedy}")
+    if known[version].fingerprint != fingerprint:
+        raise InputError(
+            f"model {version} was trained on features that were defined differently, so it cannot score: "
+            "build with the earlier settings first, or train again"
+        )
+    return known[version]
+
+
+def _log(lake: Lake) -> list[Event]:
+    log = [] if lake.version(TABLE) is None else lake.read(TABLE).sort_by("sequence").to_pylist()
+    if (newest := max((event["format_version"] for event in log), default=0)) > FORMAT_VERSION:
+        raise FleetriskError(
+            f"{lake.path(TABLE)} has format {newest}, and this release reads {FORMAT_VERSION}: upgrade"
+        )
+    return log
+
+
+def _promotions(log: list[Event], study: str) -> list[Event]:
+    """Those not rolled back. The last is in force."""
+    standing: list[Event] = []
+    for event in log:
+        if event["study"] == study and event["event"] == "promoted":
+            standing.append(event)
+        elif event["study"] == study and event["event"] == "rolled_back":
+            standing[-2:] = [event]
+    return standing
+
+
+def _record(registration: Event, promotion: Event) -> ModelRecord:
+    details = json.loads(registration["details"])
+    return ModelRecord(
+        study=registration["study"],
+        version=registration["version"],
+        registered_at=registration["recorded_at"],
+        registered_by=registration["recorded_by"],
+        promoted_at=promotion.get("recorded_at"),
+        promoted_by=promotion.get("recorded_by"),
+        **{name: value for name, value in details.items() if name in ModelRecord.__annotations__},
+    )
+
+
+def _append(lake: Lake, study: str, version: int, events: list[tuple[str, dict[str, Any]]]) -> ModelRecord:
+    """Commits the events together, and returns the record that results."""
+    common = {"study": study, "version": version, "recorded_at": datetime.now(UTC), "recorded_by": _user()}
+    rows = [
+        common
+        | {"sequence": sequence, "event": event, "format_version": FORMAT_VERSION, "details": json.dumps(details)}
+        for sequence, (event, details) in enumerate(events, start=len(_log(lake)) + 1)
+    ]
+    if rows:
+        lake.write(TABLE, pa.Table.from_pylist(rows, _SCHEMA), mode="append")
+    return next(record for record in models(lake, study) if record.version == version)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # containers often run under an id that has no name
+        return f"uid {os.getuid()}"
