@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from fleetrisk.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fleetrisk.simulate.run import Simulation, simulate
+    from fleetrisk.simulate.simulation import Simulation, simulate
 
 __all__ = ["Simulation", "simulate"]
-__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, ".run"))
+__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, ".simulation"))

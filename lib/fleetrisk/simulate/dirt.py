@@ -19,14 +19,15 @@ RATES = {
     "jump_run": 0.0003,
 }
 _ROLLOVER = 1024 * 7 * DAY
-# Where a receiver's clock stands until it has a fix: the Unix and GPS epochs.
-_STALE_TIMES = np.array(["1970-01-01", "1980-01-06"], "datetime64[ms]").astype(np.int64)
+_STALE_AGE = 500 * DAY
 _RUN_LENGTH = 3
 
 
 class Dirt:
-    def __init__(self, rng: np.random.Generator, interval: int) -> None:
+    def __init__(self, rng: np.random.Generator, origin: int, interval: int) -> None:
         self._rng = rng
+        # Where a receiver's clock stands until it has a fix: at the epoch, or at a fix of long ago.
+        self._stale_times = np.array([0, origin - _STALE_AGE])
         self._between = min(interval, MINUTE) // (_RUN_LENGTH + 1)
         self._held: list[Pings] = []
         self.rows = dict.fromkeys(RATES, 0)
@@ -72,7 +73,7 @@ class Dirt:
         bad_lat = rng.random(size["out_of_range"]) < 0.5
         rows["out_of_range"]["lat"][bad_lat] = 91
         rows["out_of_range"]["lon"][~bad_lat] = 181
-        rows["stale_time"]["time"] = rng.choice(_STALE_TIMES, size["stale_time"])
+        rows["stale_time"]["time"] = rng.choice(self._stale_times, size["stale_time"])
         rows["rolled_over_time"]["time"] -= _ROLLOVER
         for kind in ("zero_position", "out_of_range", "lone_jump"):
             rows[kind]["time"] += 2 * self._between

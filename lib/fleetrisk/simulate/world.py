@@ -38,8 +38,8 @@ def county_a_haul_from(rng: np.random.Generator, county: np.ndarray, haul: np.nd
 
 def place_in(rng: np.random.Generator, county: np.ndarray) -> np.ndarray:
     """Well inside the county and the map, since a trip ends only near the place it aims for."""
-    offsets = rng.uniform(0.2, 0.8, (2, len(county)))
-    east, north = np.clip(np.array([_COLUMN[county], _ROW[county]]) + offsets, 0.4, SIDE - 0.4)
+    corner = np.array([_COLUMN[county], _ROW[county]])
+    east, north = rng.uniform(np.maximum(corner + 0.2, 0.45), np.minimum(corner + 0.8, SIDE - 0.45))
     return east * COUNTY_WIDTH_KM + 1j * north * COUNTY_HEIGHT_KM
 
 

@@ -112,10 +112,10 @@ def _write(out: Path, ping_files: list[Path], calendar: Calendar, arguments: _Ar
     world.census(fleet_rng).to_csv(out / "census.csv", index=False)
     (out / "regions.geojson").write_text(json.dumps(world.boundaries()))
 
-    interval = round(arguments.ping_seconds * SECOND)
+    origin, interval = int(calendar.midnights[0]), round(arguments.ping_seconds * SECOND)
     dispatcher = Dispatcher(plan_rng, fleet, calendar)
-    receivers = Receivers(ping_rng, fleet, int(calendar.midnights[0]), interval, arguments.parked_pings)
-    dirt = Dirt(dirt_rng, interval)
+    receivers = Receivers(ping_rng, fleet, origin, interval, arguments.parked_pings)
+    dirt = Dirt(dirt_rng, origin, interval)
     trips_file = out / "truth/trips.parquet"
     pings = write_feed(
         ping_files, trips_file, fleet, calendar, dispatcher, receivers, dirt if arguments.dirty else None
