@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["id", "text", "number", "time", "date", "flag"]
+Kind = Literal["id", "text", "number", "integer", "time", "date", "flag"]
+"""Ids are kept as written; text is taken in any letter case."""
 
 # Multipliers to the default unit of each quantity, which comes first.
 UNITS: dict[str, dict[str, float]] = {

@@ -42,8 +42,8 @@ class Rules(Section):
     bands: ClockBands = ClockBands()
     fatigue_hours: PositiveFloat = 4
     rest_minutes: PositiveFloat = 20
-    speed_limit_kmh: float | None = Field(None, gt=0, le=300)
-    road_limits_kmh: dict[str, Annotated[float, Field(gt=0, le=300)]] = {}
+    speed_limit_kmh: float | None = Field(None, gt=0, le=250)
+    road_limits_kmh: dict[str, Annotated[float, Field(gt=0, le=250)]] = {}
     speeding_tolerance_kmh: float = Field(0, ge=0)
     speeding_hold_minutes: float = Field(2, ge=0, le=15)
     highway_classes: list[str] = ["highway", "motorway", "expressway", "freeway", "interstate"]

@@ -1,0 +1,72 @@
+"""What became of a file's rows, and whether too many were refused to go on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from fleetrisk.errors import InputError
+from fleetrisk.sources.batch import Batch, Reason
+from fleetrisk.sources.files import SourceFile
+
+_UNREADABLE_SHARE = 0.05
+_ROUTINE_SHARE = 0.25
+_FEW_ROWS = 10
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    refused: Counter[Reason] = field(default_factory=Counter)
+    examples: dict[Reason, str] = field(default_factory=dict)
+    columns: set[str] = field(default_factory=set)
+    """Ours that the file has."""
+    days: Counter[int] = field(default_factory=Counter)
+    """Accepted pings on each UTC day, counted from 1970."""
+
+    def count(self, batch: Batch) -> None:
+        self.rows += int(batch.kept.sum())
+        self.columns |= batch.columns.keys()
+        for refusal in batch.refusals:
+            self.rows += len(refusal.rejects)
+            self.refused[refusal.reason] += len(refusal.rejects)
+            first = refusal.rejects.slice(0, 1).to_pylist()[0]
+            where = f"{first['file']}, column {first['column']!r}" if first["column"] else first["file"]
+            self.examples.setdefault(refusal.reason, f"{(first['value'] or '')[:80]!r} in {where}")
+
+    def __iadd__(self, other: Self) -> Self:
+        self.rows += other.rows
+        self.refused.update(other.refused)
+        self.examples = other.examples | self.examples
+        self.columns |= other.columns
+        self.days.update(other.days)
+        return self
+
+
+def check_refusals(tallies: Iterable[tuple[SourceFile, Tally]]) -> None:
+    """Stops where refusals point to a wrong setting rather than to a few bad rows.
+
+    Unreadable rows are judged by file, since one file may be spelt unlike the rest. Bad fixes are judged by part,
+    since one receiver, or the hour of a clock change, may spoil a whole small file.
+    """
+    parts: dict[tuple[str, int], tuple[SourceFile, Tally]] = {}
+    for file, tally in tallies:
+        _check(file, tally, [reason for reason in Reason if not reason.routine], _UNREADABLE_SHARE)
+        _, pooled = parts.setdefault((file.source, file.part_index), (file, Tally()))
+        pooled += tally
+    for file, pooled in parts.values():
+        _check(file, pooled, list(Reason), _ROUTINE_SHARE)
+
+
+def _check(file: SourceFile, tally: Tally, reasons: Sequence[Reason], default_share: float) -> None:
+    refused = sum(tally.refused[reason] for reason in reasons)
+    if file.part.max_refused_share is not None:
+        allowed = file.part.max_refused_share * tally.rows
+    else:
+        allowed = max(default_share * tally.rows, min(_FEW_ROWS, tally.rows / 2))
+    if refused > allowed:
+        reason = max(reasons, key=lambda reason: tally.refused[reason])
+        raise InputError(
+            f"sources.{file.source}: {refused:,} of {tally.rows:,} rows are refused, most as {reason.text}, such as "
+            f"{tally.examples[reason]}: {reason.remedy}. To go on without them, raise `max_refused_share`."
+        )
