@@ -129,7 +129,7 @@ def test_cover_renews_without_gap_or_overlap(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_every_planted_sign_is_significant_at_the_documented_size(tmp_path, seed):
-    simulate(tmp_path, 300, 90, seed, ping_seconds=300)
+    simulate(tmp_path, 250, 90, seed, ping_seconds=300)
     claims, truth = read_truth(tmp_path)
     fit, covariance = loss_effects(claims, truth)
     signs = np.sign(list(truth["coefficients"].values()))
