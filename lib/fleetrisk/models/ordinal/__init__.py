@@ -1,0 +1,1 @@
+"""Cumulative link models by maximum likelihood, and the parts that the Bayesian model shares with them."""

@@ -1,0 +1,18 @@
+"""What went wrong in a fit that still has something to say."""
+
+import warnings
+from typing import NamedTuple
+
+
+class FitWarning(UserWarning):
+    """Part of a fit cannot be trusted. The same text is in the estimator's `problems_`."""
+
+
+class Problem(NamedTuple):
+    kind: str
+    message: str
+
+
+def announce(problems: list[Problem]) -> None:
+    for problem in problems:
+        warnings.warn(problem.message, FitWarning, stacklevel=3)

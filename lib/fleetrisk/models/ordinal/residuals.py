@@ -1,0 +1,79 @@
+"""Checks of a fit against outcomes simulated from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import kstwo
+
+from fleetrisk.models.ordinal.design import blocks
+from fleetrisk.models.ordinal.fitted import Fitted
+from fleetrisk.models.ordinal.links import per_level
+from fleetrisk.models.ordinal.sample import Sample
+
+_MOST_REPEATED_ROWS = 1_000_000
+
+
+class FitCheck(NamedTuple):
+    tests: pd.DataFrame
+    """uniformity, dispersion and level_frequencies: statistic, the middle 95% of it under the model, and p-value."""
+    frequencies: pd.DataFrame
+    """Each level's observed share beside its simulated mean and middle 95%."""
+    residuals: pd.DataFrame
+    """`row` of the fit, its expected level counted from 0, and its residual: uniform on [0, 1] under the model."""
+
+
+def check_fit(sample: Sample, fitted: Fitted, survey: bool, simulations: int, rng: np.random.Generator) -> FitCheck:
+    # Given one draw of the group effects from their posterior, rows are independent, however large the groups.
+    effect = np.zeros(len(sample))
+    if sample.group is not None:
+        effect = rng.normal(fitted.group_effects[2], fitted.group_effects[1])[sample.group]
+    parts = [
+        fitted.cumulative(sample.design.block(sample.columns, rows), effect[rows], np.zeros(1))
+        for rows in blocks(0, len(sample))
+    ]
+    rows, weight = _units(sample, survey, rng)
+    cumulative, level = np.hstack(parts)[:, rows], sample.level[rows]
+    expected, expected_shares = (1 - cumulative).sum(axis=0), cumulative @ weight
+    size = 1 / (weight @ weight)
+
+    def measure(levels: np.ndarray) -> np.ndarray:
+        shares = np.bincount(levels, weight, sample.cuts + 1)
+        distance = size * (np.cumsum(shares)[:-1] - expected_shares) ** 2 @ per_level(expected_shares)[:-1]
+        return np.array([np.square(levels - expected) @ weight, distance, *shares])
+
+    observed = measure(level)
+    simulated = np.array([measure((rng.random(len(level)) > cumulative).sum(axis=0)) for _ in range(simulations)])
+    mean, (low, high) = simulated.mean(axis=0), np.quantile(simulated, [0.025, 0.975], axis=0)
+    above = (1 + (simulated >= observed).sum(axis=0)) / (1 + simulations)
+    below = (1 + (simulated <= observed).sum(axis=0)) / (1 + simulations)
+
+    edges, each = np.pad(cumulative, ((1, 1), (0, 0)), constant_values=(0, 1)), np.arange(len(level))
+    residual = edges[level, each] + rng.random(len(level)) * (edges[level + 1, each] - edges[level, each])
+    order = np.argsort(residual)
+    ahead = np.cumsum(weight[order]) - residual[order]
+    distance, null = max(ahead.max(), (weight[order] - ahead).max()), kstwo(round(size))
+    ratios = np.array([observed[0], low[0], high[0]]) / max(mean[0], 1e-300)
+    tests = [
+        ("uniformity", distance, *null.ppf([0.025, 0.975]), null.sf(distance)),
+        ("dispersion", *ratios, min(1.0, 2 * min(above[0], below[0]))),
+        ("level_frequencies", observed[1], low[1], high[1], above[1]),
+    ]
+    levels = [sample.levels[place] for place in sample.present]
+    shares = {"level": levels, "observed": observed[2:], "expected": mean[2:], "low": low[2:], "high": high[2:]}
+    residuals = {"row": np.arange(sample.given_rows)[sample.order][rows], "expected": expected, "residual": residual}
+    return FitCheck(
+        pd.DataFrame(tests, columns=["check", "statistic", "low", "high", "p_value"]),
+        pd.DataFrame(shares),
+        pd.DataFrame(residuals).sort_values("row", kind="stable", ignore_index=True),
+    )
+
+
+def _units(sample: Sample, survey: bool, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The row and share of each independent outcome. A row with a count stands for that many outcomes."""
+    rows, weight = np.arange(len(sample)), sample.weight(slice(0, len(sample)))
+    if sample.weights is None or survey or (weight % 1).any():
+        return rows, weight / weight.sum()
+    kept = min(1.0, _MOST_REPEATED_ROWS / weight.sum())
+    rows = np.repeat(rows, rng.binomial(weight.astype(np.int64), kept))
+    return rows, np.full(len(rows), 1 / len(rows))
