@@ -1,1 +1,24 @@
 """Which vehicles of a fleet are heading for costly crashes, and why."""
+
+from typing import TYPE_CHECKING
+
+from fleetrisk.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from fleetrisk.config import load_config
+    from fleetrisk.lake.build import build
+    from fleetrisk.lake.score import score
+    from fleetrisk.pipeline.reporting import write_report
+    from fleetrisk.pipeline.train import train
+
+__all__ = ["build", "load_config", "score", "train", "write_report"]
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "build": ".lake.build",
+        "load_config": ".config",
+        "score": ".lake.score",
+        "train": ".pipeline.train",
+        "write_report": ".pipeline.reporting",
+    },
+)

@@ -24,6 +24,10 @@ class Config(Section):
     features: FeatureSettings = FeatureSettings()
     study: Study | None = None
 
+    @property
+    def scores_a_fleet(self) -> bool:
+        return bool(self.sources.pings and self.study and self.study.query is None)
+
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, timezone: str) -> str:

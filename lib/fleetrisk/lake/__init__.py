@@ -1,0 +1,1 @@
+"""All Spark code: the build and the scoring job."""

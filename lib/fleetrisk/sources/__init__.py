@@ -4,7 +4,7 @@ from fleetrisk.sources.batch import REJECTS, Batch, Reason
 from fleetrisk.sources.files import Piece, SourceFile, find_files, find_paths, group_pieces
 from fleetrisk.sources.infer import table_columns
 from fleetrisk.sources.reader import ARROW_TYPES, read
-from fleetrisk.sources.tally import Tally, check_refusals
+from fleetrisk.sources.tally import Tally, checked_tallies
 
 __all__ = [
     "ARROW_TYPES",
@@ -14,7 +14,7 @@ __all__ = [
     "Reason",
     "SourceFile",
     "Tally",
-    "check_refusals",
+    "checked_tallies",
     "find_files",
     "find_paths",
     "group_pieces",

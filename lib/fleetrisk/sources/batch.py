@@ -22,7 +22,11 @@ class Reason(Enum):
     TIME = "unreadable time", "set `time_format`, or list the value under `missing`", False
     FLAG = "unreadable yes or no", "write 1 or 0, or list the value under `missing`", False
     LOAD_STATE = "unknown load state", "list the value under `load_states` or `missing`", False
-    CLOCK_CHANGE = "time skipped or repeated by a clock change", "check `timezone`, or export times with an offset", True
+    CLOCK_CHANGE = (
+        "time skipped or repeated by a clock change",
+        "check `timezone`, or export times with an offset",
+        True,
+    )
     NO_FIX = "no position fix", "check `columns`", True
     OFF_THE_MAP = "position out of range", "check `units`, and that `lat` and `lon` are not swapped", True
     TOO_EARLY = "time too early or rolled over", "set `earliest`", True

@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from fleetrisk.config.sources import Part
@@ -28,9 +29,19 @@ class SourceFile:
     size: int
     modified_ns: int
 
-    @property
+    @cached_property
     def id(self) -> str:
-        return file_id(self.source, self.name)
+        return hashlib.sha256(f"{self.source}/{self.name}".encode()).hexdigest()[:20]
+
+    @cached_property
+    def row_groups(self) -> list[int]:
+        with file_errors(self.name):
+            return row_groups(self.path)
+
+    @property
+    def estimated_rows(self) -> int:
+        as_text = self.size * _COMPRESSION_RATIO.get(self.path.suffix.lower(), 1)
+        return sum(self.row_groups) or as_text // _BYTES_PER_TEXT_ROW
 
 
 @dataclass(frozen=True)
@@ -40,10 +51,6 @@ class Piece:
     file: SourceFile
     estimated_rows: int
     row_groups: tuple[int, ...] | None = None
-
-
-def file_id(source: str, name: str) -> str:
-    return hashlib.sha256(f"{source}/{name}".encode()).hexdigest()[:20]
 
 
 def find_paths(folder: Path, pattern: str) -> list[Path]:
@@ -90,11 +97,8 @@ def group_pieces(files: Sequence[SourceFile], most_rows: int, least_groups: int 
 
 
 def _pieces(file: SourceFile, most_rows: int) -> Iterator[Piece]:
-    with file_errors(file.name):
-        sizes = row_groups(file.path)
-    if not sizes:
-        yield Piece(file, file.size * _COMPRESSION_RATIO.get(file.path.suffix.lower(), 1) // _BYTES_PER_TEXT_ROW)
-        return
+    if not (sizes := file.row_groups):
+        yield Piece(file, file.estimated_rows)
     first, rows = 0, 0
     for index, size in enumerate(sizes):
         rows += size

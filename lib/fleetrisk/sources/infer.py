@@ -38,7 +38,9 @@ class _Evidence:
             self.fractions |= bool(pc.any(pc.not_equal(numbers, pc.floor(numbers))).as_py())
             if not pa.types.is_floating(cells.type):
                 self.codes |= bool(pc.any(pc.match_substring_regex(cells.cast(pa.string()), _CODE)).as_py())
-                self.words.update(cells.filter(numbers.is_null())[: _FEW_WORDS + 1].to_pylist() if is_text(cells) else ())
+                self.words.update(
+                    cells.filter(numbers.is_null())[: _FEW_WORDS + 1].to_pylist() if is_text(cells) else ()
+                )
             self.fractions |= (pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53
 
     @property
@@ -72,7 +74,9 @@ def _examine(file: SourceFile, evidence: dict[str, _Evidence]) -> None:
     part, cells = file.part, open_file(file)
     renamed = {column_name(theirs): ours for ours, theirs in part.columns.items() if theirs}
     skipped = {"", *(their_name(column, part) for column in part.declared), *(part.columns.keys() - renamed.keys())}
-    names = {at: renamed.get(name, name) for at, name in enumerate(map(column_name, cells.header)) if name not in skipped}
+    names = {
+        at: renamed.get(name, name) for at, name in enumerate(map(column_name, cells.header)) if name not in skipped
+    }
     text = set(map(column_name, part.text))
     for at, name in names.items():
         evidence.setdefault(name, _Evidence())

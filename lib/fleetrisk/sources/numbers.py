@@ -52,7 +52,9 @@ class Numbers:
             with suppress(pa.ArrowInvalid):
                 cells[:64].cast(pa.float64())  # a cast is slow to fail on a whole column
                 return cells.cast(pa.float64())
-        self.mark = self.mark or self._find_mark([_bare(plain(column)) for column in siblings if is_text(plain(column))])
+        self.mark = self.mark or self._find_mark(
+            [_bare(plain(column)) for column in siblings if is_text(plain(column))]
+        )
         text, mark = _bare(cells), self.mark or "."
         text = pc.if_else(pc.match_substring_regex(text, _spelling(mark)), text, None)
         digits = pc.replace_substring_regex(text, rf"[^-+\deE{mark}]", "")

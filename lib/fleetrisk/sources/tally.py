@@ -1,6 +1,6 @@
 """What became of a file's rows, and whether too many were refused to go on."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -43,12 +43,17 @@ class Tally:
         return self
 
 
-def check_refusals(tallies: Iterable[tuple[SourceFile, Tally]]) -> None:
-    """Stops where refusals point to a wrong setting rather than to a few bad rows.
+def checked_tallies(files: Sequence[SourceFile], shares: Iterable[dict[str, Tally]]) -> list[tuple[SourceFile, Tally]]:
+    """Adds up tallies by file id, and stops where refusals point to a wrong setting rather than to a few bad rows.
 
     Unreadable rows are judged by file, since one file may be spelt unlike the rest. Bad fixes are judged by part,
     since one receiver, or the hour of a clock change, may spoil a whole small file.
     """
+    totals: dict[str, Tally] = defaultdict(Tally)
+    for share in shares:
+        for file_id, tally in share.items():
+            totals[file_id] += tally
+    tallies = [(file, totals[file.id]) for file in files]
     parts: dict[tuple[str, int], tuple[SourceFile, Tally]] = {}
     for file, tally in tallies:
         _check(file, tally, [reason for reason in Reason if not reason.routine], _UNREADABLE_SHARE)
@@ -56,6 +61,7 @@ def check_refusals(tallies: Iterable[tuple[SourceFile, Tally]]) -> None:
         pooled += tally
     for file, pooled in parts.values():
         _check(file, pooled, list(Reason), _ROUTINE_SHARE)
+    return tallies
 
 
 def _check(file: SourceFile, tally: Tally, reasons: Sequence[Reason], default_share: float) -> None:

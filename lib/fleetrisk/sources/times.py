@@ -128,7 +128,9 @@ def _find_order(columns: Sequence[pa.Array]) -> bool | None:
     spellings = pc.struct_field(pc.extract_regex(text, _DATE_AND_CLOCK), "date").unique().drop_null().to_pylist()
     dates = [parts for parts in map(_YEAR_LAST.fullmatch, spellings) if parts]
     if short := [parts[0] for parts in dates if parts[2] == "-" and len(parts[4]) == 2]:
-        raise InputError(f"{short[0]!r} may start with the year, the month or the day: set `time_format` or `day_first`")
+        raise InputError(
+            f"{short[0]!r} may start with the year, the month or the day: set `time_format` or `day_first`"
+        )
     day_first, month_first = ([parts[0] for parts in dates if 12 < int(parts[at]) <= 31] for at in (1, 3))
     if day_first and month_first:
         raise InputError(f"{day_first[0]!r} has the day first, and {month_first[0]!r} the month: set `day_first`")

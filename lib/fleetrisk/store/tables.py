@@ -27,6 +27,12 @@ class Lake:
     def open(self, table: str, version: int | None = None) -> DeltaTable:
         return DeltaTable(self.path(table), version=version)
 
+    def data_files(self, table: str, version: int) -> set[str]:
+        return set(self.open(table, version).file_uris())
+
+    def missing(self, table: str) -> FleetriskError:
+        return FleetriskError(f"{self.path(table)} is gone: put it back, or build into a new lake")
+
     def query(self, sql: str, versions: Mapping[str, int | None]) -> pa.Table:
         """Runs DataFusion SQL over the named tables. Row order is not promised without an ORDER BY."""
         builder = QueryBuilder()

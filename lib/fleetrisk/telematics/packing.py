@@ -86,7 +86,9 @@ def _pack_chunk(table: pa.Table, buckets: int, days: tuple[int, ...] | None) -> 
     yield _blocks(bucket[order[lane_edges[lane]]], slices + first_slice, first_time, lane_names, records, edges)
 
 
-def _blocks(bucket: Array, slices: Array, first: Array, names: pa.Array, records: Array, edges: Array) -> pa.RecordBatch:
+def _blocks(
+    bucket: Array, slices: Array, first: Array, names: pa.Array, records: Array, edges: Array
+) -> pa.RecordBatch:
     buffers = [None, pa.py_buffer(edges * np.int32(records.itemsize)), pa.py_buffer(records.view(np.uint8))]
     payload = pa.Array.from_buffers(pa.binary(), len(bucket), buffers)
     return pa.record_batch([bucket.astype(np.int32), slices.astype(np.int32), first, names, payload], schema=BLOCKS)

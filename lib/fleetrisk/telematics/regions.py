@@ -82,7 +82,9 @@ def load_layer(layer: Layer) -> tuple[shapely.STRtree, dict[str, pa.Array]]:
             fields = [{key.lower(): value for key, value in field.items() if value is not None} for field in fields]
             for level, key in layer.properties:
                 if not any(key.lower() in field for field in fields):
-                    raise InputError(f"no area has the property {key!r} for `levels.{level}`; {nearest(key, fields[0])}")
+                    raise InputError(
+                        f"no area has the property {key!r} for `levels.{level}`; {nearest(key, fields[0])}"
+                    )
                 names[level] += [str(field[key.lower()]) if key.lower() in field else None for field in fields]
     shapely.prepare(outlines)
     return shapely.STRtree(outlines), {level: pa.array(values, pa.string()) for level, values in names.items()}

@@ -64,7 +64,9 @@ class TripMaker:
         if held:
             yield self._settle(unpack(carried, held), capacities, since, _FOREVER)[:2]
 
-    def _settle(self, fleet: Fleet, capacities: list[Block], since: int, until: int) -> tuple[pa.Table, pa.Table, Fleet]:
+    def _settle(
+        self, fleet: Fleet, capacities: list[Block], since: int, until: int
+    ) -> tuple[pa.Table, pa.Table, Fleet]:
         """The trips that end, and the days that fall, between the two times; and the pings that later ones need."""
         settings, reach = self._settings, margin(self._limits)
         order_pings(fleet)

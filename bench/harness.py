@@ -1,0 +1,59 @@
+"""Runs each contender in a process of its own, and reports its time and the peak memory of all that it starts."""
+
+import multiprocessing
+import os
+import platform
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+DATA = Path(os.environ.get("FLEETRISK_DATA", Path(__file__).parents[2] / "shared")).resolve()
+_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Measured:
+    result: Any
+    seconds: float
+    """Of the whole process, imports included. A contender times its own stages."""
+    peak_mb: float
+    """Resident memory, summed over the process and its descendants."""
+
+
+def measure(function: Callable[..., Any], *arguments: Any) -> Measured:
+    started, peak = time.perf_counter(), 0
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        process = psutil.Process(pool.submit(os.getpid).result())
+        future = pool.submit(function, *arguments)
+        while True:
+            peak = max(peak, _resident(process))
+            if future.done():
+                break
+            wait([future], _POLL_SECONDS)
+        return Measured(future.result(), time.perf_counter() - started, peak / 2**20)
+
+
+def _resident(process: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                total += member.memory_info().rss
+    return total
+
+
+def hardware() -> str:
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{os.cpu_count()} cores ({platform.machine()}), {memory:.0f} GiB, Python {platform.python_version()}"
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """As Markdown, ready for the docs."""
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")

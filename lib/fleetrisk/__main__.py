@@ -1,0 +1,3 @@
+from fleetrisk.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,74 @@
+"""What each command runs. A job is imported when it is asked for, so that it needs only its own extra."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import fleetrisk
+from fleetrisk.cli import summaries
+from fleetrisk.cli.console import say
+from fleetrisk.config import load_config
+from fleetrisk.errors import InputError
+
+_DEMO = {"vehicles": 300, "days": 120, "seed": 0}
+
+
+def demo(out: Path) -> None:
+    import fleetrisk.cluster.start
+    import fleetrisk.lake.jars
+
+    fleetrisk.lake.jars.java()
+    say("This demo's fleet is synthetic: its pings, its claims and the effects behind them are simulated.", "bold")
+    run(simulate(out=out, **_DEMO))
+
+
+def simulate(**arguments: Any) -> Path:
+    from fleetrisk.simulate import simulate
+
+    made = simulate(**arguments)
+    say(f"Simulated {made.pings:,} pings, {made.trips:,} trips and {made.claims:,} claims. Config: {made.config}")
+    return made.config
+
+
+def build(config: Path, full: bool = False, forget_missing: bool = False) -> None:
+    settings = load_config(config)
+    summaries.built(settings, fleetrisk.build(settings, full, forget_missing))
+
+
+def train(config: Path) -> None:
+    summaries.trained(config, fleetrisk.train(load_config(config)))
+
+
+def score(config: Path, as_of: date | None = None) -> None:
+    settings = load_config(config)
+    summaries.scored(settings, fleetrisk.score(settings, as_of))
+    _report(config)
+
+
+def run(config: Path) -> None:
+    settings = load_config(config)
+    build(config)
+    if settings.study:
+        train(config)
+    if settings.scores_a_fleet:
+        score(config)
+    elif not settings.study:
+        _report(config)
+
+
+def _report(config: Path) -> None:
+    say(f"Report: {fleetrisk.write_report(load_config(config))}", "bold")
+
+
+def models(config: Path, action: str, version: int | None) -> None:
+    from fleetrisk.pipeline import models
+
+    settings = load_config(config)
+    if version is not None and action != "promote":
+        raise InputError(f"`models {action}` takes no version")
+    if action == "promote":
+        newest = max((model.version for model in models.list_models(settings)), default=1)
+        models.promote(settings, newest if version is None else version)
+    elif action == "rollback":
+        models.rollback(settings)
+    summaries.registered(models.list_models(settings))

@@ -1,0 +1,98 @@
+"""Progress and errors on standard error, results on standard output. Users' text is never taken for markup."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from fleetrisk import progress
+from fleetrisk.errors import FleetriskError
+
+_INTERRUPTED = 130
+_EXTRAS = {
+    "spark": ("pyspark", "py4j", "shapely", "python_calamine"),
+    "ray": ("ray",),
+    "bayes": ("nutpie", "arviz"),
+    "lake": ("deltalake", "filelock", "jinja2", "matplotlib"),
+}
+
+
+def _console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    _console().print(text, style=style)
+
+
+def show_table(rows: Sequence[Sequence[object]], header: Sequence[str] = ()) -> None:
+    table = Table(box=None, show_header=bool(header), padding=(0, 0, 0, 2))
+    for at, value in enumerate(rows[0] if rows else header):
+        table.add_column(header[at] if header else "", justify="left" if isinstance(value, str) else "right")
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    _console().print(table, soft_wrap=False)
+
+
+def _cell(value: object) -> str:
+    return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    """On a terminal a bar while a step runs; everywhere, a line when it is done."""
+    console = _console(stderr=True)
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+    @contextmanager
+    def step(title: str) -> Iterator[progress.Update]:
+        started, task = time.monotonic(), bars.add_task(title, total=None)
+        if console.is_terminal:
+            bars.start()
+        try:
+            # Never quite full: a finished bar stops its clock, and a step may run several jobs.
+            yield lambda done, total: bars.update(task, completed=done, total=total + 1e-9)
+        finally:
+            bars.remove_task(task)
+            if console.is_terminal and not bars.tasks:
+                bars.stop()
+        console.print(f"{title} ({time.monotonic() - started:.1f} s)", style="dim")
+
+    with progress.shown_on(step):
+        yield
+
+
+@dataclass
+class Outcome:
+    status: int = 0
+
+
+@contextmanager
+def errors_as_messages(debug: bool) -> Iterator[Outcome]:
+    outcome = Outcome()
+    try:
+        yield outcome
+    except (Exception, KeyboardInterrupt) as error:
+        if debug:
+            raise
+        outcome.status, message = _explain(error)
+        _console(stderr=True).print(f"fleetrisk: {message}", style="red")
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    if isinstance(error, FleetriskError):
+        return error.exit_status, str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return _INTERRUPTED, "interrupted"
+    if isinstance(error, OSError):
+        return 1, str(error)
+    if isinstance(error, ModuleNotFoundError):
+        for extra, modules in _EXTRAS.items():
+            if (error.name or "").partition(".")[0] in modules:
+                return 1, f"this command needs {error.name}: install fleetrisk with its [{extra}] extra, or with [all]"
+    return 1, f"unexpected {type(error).__name__}: {error}\nRun it with --debug for the traceback."

@@ -1,0 +1,76 @@
+"""The few lines that each job leaves on the screen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fleetrisk.cli.console import say, show_table
+from fleetrisk.config import Config
+
+if TYPE_CHECKING:
+    from fleetrisk.lake.build import Built
+    from fleetrisk.lake.score import Scored
+    from fleetrisk.pipeline.train import Trained
+    from fleetrisk.registry import ModelRecord
+
+
+def built(config: Config, result: Built) -> None:
+    if not result.tables:
+        say(f"Nothing new: {config.lake} is up to date.", "bold")
+        return
+    say(f"\nBuilt {', '.join(result.tables)} in {config.lake}", "bold")
+    quality = result.run.facts.get("quality", {})
+    sections = {}
+    if config.sources.pings:
+        sections |= {"Pings": "ping_counts", "Driving": "driving"}
+    if config.sources.claims:
+        terms = config.sources.claim_terms()
+        unit = f" {terms.currency}" if terms.currency else ""
+        sections[f"Claims (minor under {terms.minor_below:,.10g}, major over {terms.major_above:,.10g}{unit})"] = (
+            "claim_funnel"
+        )
+    for title, table in sections.items():
+        say(title)
+        show_table([list(row.values()) for row in quality[table]])
+    for row in quality["null_ratios"] if config.sources.pings else ():
+        say(f"Null: {row['ratios']}. That needs {row['needs']}.")
+    for row in quality.get("joins", ()):
+        if row["matched"] < row["rows"]:
+            say(f"Only {row['matched']:,} of {row['rows']:,} {row['join']}.")
+    for source, rows in result.refused.items():
+        say(f"{rows:,} rows of {source} were refused: see the `rejects` table.")
+
+
+def trained(config: Path, result: Trained) -> None:
+    say(str(result))
+
+
+def scored(config: Config, result: Scored) -> None:
+    say(
+        f"\nScored {sum(result.statuses.values()):,} vehicles as of {result.as_of} with model {result.model.version}",
+        "bold",
+    )
+    show_table(list(result.statuses.items()))
+    if not result.model.beats_guess:
+        say("This model does not beat guessing from class shares: do not act on its ranking.", "yellow")
+    if config.synthetic:
+        say("The fleet is synthetic.")
+
+
+def registered(models: Sequence[ModelRecord]) -> None:
+    if not models:
+        say("No model yet: run `fleetrisk train`.")
+        return
+    rows = [
+        (
+            model.version,
+            model.model,
+            "yes" if model.beats_guess else "no",
+            f"{model.registered_at:%Y-%m-%d %H:%M} UTC",
+            f"promoted by {model.promoted_by}" if model.promoted else "",
+        )
+        for model in models
+    ]
+    show_table(rows, ("version", "model", "beats the guess", "registered", "in use"))

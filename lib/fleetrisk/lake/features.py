@@ -1,0 +1,122 @@
+"""Ratios as sums of trips, and the one function that makes a model's features."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sf
+
+from fleetrisk.config.rules import FeatureSettings
+from fleetrisk.telematics.catalogue import FAMILIES, FEED_MEASURES, MEASURES, RATIOS, UNFAMILIAR, ratio_name
+from fleetrisk.telematics.regions import LEVELS
+
+VEHICLE_COLUMNS = ("capacity", "tonnage", "age", "ncd", "body_type", "region")
+DRIVING_COLUMNS = ("km", "driving_hours", "trips", *RATIOS, *FEED_MEASURES)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    trips: DataFrame
+    vehicle_days: DataFrame
+    vehicles: DataFrame | None
+    regional: list[DataFrame]
+    """Census and weather, a row for each region."""
+    timezone: str
+    highway_km: float
+    settings: FeatureSettings
+
+
+def region_key(column: str) -> str:
+    """A code that lost its leading zeros in a spreadsheet still meets its twin."""
+    return f"regexp_replace(lower({column}), '^0+(?=[0-9]+$)', '')"
+
+
+def vehicle_years(inputs: Inputs) -> DataFrame:
+    return _ratios(_history(inputs), "year", inputs.highway_km, recent_trips=None).where("trips > 0")
+
+
+def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
+    """For each distinct (vehicle_id, as_of date), what was known at the start of that local day.
+
+    `covered` says whether a cover period holds the day.
+    """
+    pairs = pairs.select("vehicle_id", "as_of").distinct()
+    windows = pairs.withColumns(
+        {
+            "opens": sf.to_utc_timestamp(sf.date_sub("as_of", inputs.settings.window_days), inputs.timezone),
+            "closes": sf.to_utc_timestamp("as_of", inputs.timezone),
+        }
+    )
+    before = windows.join(_history(inputs), "vehicle_id", "inner").where("end_time >= opens AND end_time < closes")
+    driving = _ratios(before, "as_of", inputs.highway_km, inputs.settings.recent_highway_trips)
+    joined = _with_vehicles(pairs, inputs.vehicles).join(driving, ["vehicle_id", "as_of"], "left")
+    for regional in inputs.regional:
+        figures = [f"`{name}`" for name in regional.columns if name != "region"]
+        keyed = regional.selectExpr(f"{region_key('region')} AS region_key", *figures)
+        joined = joined.join(keyed, "region_key", "left")
+    others = [name for name in joined.columns if name not in (*pairs.columns, *DRIVING_COLUMNS, "region_key")]
+    return joined.fillna(0, ["km", "driving_hours", "trips"]).select(*pairs.columns, *DRIVING_COLUMNS, *others)
+
+
+def _history(inputs: Inputs) -> DataFrame:
+    """Trips, and each UTC day's unobserved distance as if it were a row that ends with the day."""
+    silences = inputs.vehicle_days.where("unobserved_m > 0").selectExpr(
+        "vehicle_id", "year(day) AS year", "timestamp(day) + INTERVAL 86399.999 SECONDS AS end_time", "unobserved_m"
+    )
+    return inputs.trips.unionByName(silences, allowMissingColumns=True)
+
+
+def _ratios(rows: DataFrame, period: str, highway_km: float, recent_trips: int | None) -> DataFrame:
+    sums = {"km": "coalesce(sum(distance_m), 0) / 1000", "driving_hours": "coalesce(sum(driving_ms), 0) / 3600000"}
+    sums["trips"] = "count(distance_m)"
+    for family in FAMILIES:
+        for condition in family.conditions:
+            for measure, unit in MEASURES.items():
+                whole = f"count({condition}_count)" if unit == "count" else f"sum({family.name}_known_{unit})"
+                sums[ratio_name(condition, measure)] = f"try_divide(sum({condition}_{unit}), {whole})"
+    sums["ping_interval_s"] = "try_divide(sum(driving_ms), sum(segments)) / 1000"
+    sums["unobserved_share"] = (
+        "try_divide(coalesce(sum(unobserved_m), 0), sum(distance_m) + coalesce(sum(unobserved_m), 0))"
+    )
+    # Counties of one name lie in many provinces.
+    route = ", ".join(f"{end}_{level}" for end in ("start", "end") for level in LEVELS)
+    recent = f"WHERE recency <= {recent_trips}" if recent_trips else ""
+    return rows.sparkSession.sql(
+        f"""
+        WITH sums AS (
+          SELECT vehicle_id, {period}, {", ".join(f"{sql} AS {name}" for name, sql in sums.items())}
+          FROM {{rows}} GROUP BY vehicle_id, {period}
+        ), on_highways AS (
+          SELECT vehicle_id, {period}, struct({route}) AS route,
+            row_number() OVER (PARTITION BY vehicle_id, {period} ORDER BY end_time DESC) AS recency
+          FROM {{rows}} WHERE highway_m >= {highway_km * 1000!r} AND start_county IS NOT NULL AND end_county IS NOT NULL
+        ), routes AS (
+          SELECT vehicle_id, {period}, count(DISTINCT route) / count(*) AS {UNFAMILIAR}
+          FROM on_highways {recent} GROUP BY vehicle_id, {period}
+        )
+        SELECT vehicle_id, {period}, {", ".join(DRIVING_COLUMNS)} FROM sums LEFT JOIN routes USING (vehicle_id, {period})
+        """,
+        rows=rows,
+    )
+
+
+def _with_vehicles(pairs: DataFrame, vehicles: DataFrame | None) -> DataFrame:
+    """The newest row that covers the day; failing that, the newest that had begun. Never one from the future."""
+    if vehicles is None:
+        return pairs.selectExpr("*", "true AS covered")
+    return pairs.sparkSession.sql(
+        f"""
+        WITH begun AS (
+          SELECT pair.vehicle_id, as_of, {", ".join(VEHICLE_COLUMNS)}, cover_start,
+            vehicle.vehicle_id IS NOT NULL AND coalesce(cover_end >= as_of, true) AS covered
+          FROM {{pairs}} pair LEFT JOIN {{vehicles}} vehicle
+            ON pair.vehicle_id = vehicle.vehicle_id AND coalesce(cover_start <= as_of, true)
+        ), ranked AS (
+          SELECT *, row_number() OVER (
+            PARTITION BY vehicle_id, as_of ORDER BY covered DESC, cover_start DESC NULLS LAST
+          ) AS preference FROM begun
+        )
+        SELECT * EXCEPT (cover_start, preference), {region_key("region")} AS region_key FROM ranked WHERE preference = 1
+        """,
+        pairs=pairs,
+        vehicles=vehicles,
+    )

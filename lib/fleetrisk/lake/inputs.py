@@ -1,0 +1,33 @@
+"""The tables and settings from which a given build makes features."""
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from fleetrisk.config.columns import REGIONAL_SOURCES
+from fleetrisk.config.rules import FeatureSettings
+from fleetrisk.lake.delta import read
+from fleetrisk.lake.features import Inputs
+from fleetrisk.store import Lake, Run
+from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
+
+
+def feature_inputs(spark: SparkSession, lake: Lake, build: Run, with_vehicles: bool = True) -> Inputs:
+    given, settings = build.facts["features"]["tables"], build.facts["features"]["settings"]
+
+    def table(name: str) -> DataFrame:
+        return read(spark, lake, name, build.versions[name])
+
+    trips, days = (
+        table(name) if "pings" in given else spark.createDataFrame([], from_arrow_schema(schema)).limit(0)
+        for name, schema in (("trips", TRIPS), ("vehicle_days", VEHICLE_DAYS))
+    )
+    with_vehicles &= "vehicles" in given
+    return Inputs(
+        trips,
+        days,
+        table("vehicles") if with_vehicles else None,
+        [table(name) for name in REGIONAL_SOURCES if name in given and with_vehicles],
+        settings["timezone"],
+        settings["highway_km"],
+        FeatureSettings(**settings["window"]),
+    )

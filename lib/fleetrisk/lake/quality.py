@@ -1,0 +1,125 @@
+"""What a build says of its data, and the checks on the tables that it has just written."""
+
+from collections import Counter
+
+from fleetrisk.config.columns import REGIONAL_SOURCES
+from fleetrisk.errors import FleetriskError, InputError
+from fleetrisk.lake.claims import EXCLUSIONS
+from fleetrisk.lake.features import VEHICLE_COLUMNS
+from fleetrisk.lake.inventory import rows_and_refusals
+from fleetrisk.lake.workspace import Workspace
+from fleetrisk.telematics.catalogue import NEEDS, RATIOS
+from fleetrisk.telematics.records import FATES
+
+_OUTCOMES = {
+    "kept": "kept",
+    "repeat": "dropped: repeated",
+    "same_time": "dropped: another position at the same time",
+    "jump": "dropped: jump",
+    "thinned": "dropped: thinned, having no speed",
+}
+_LEAST_MATCHED = 0.1
+"""A join that matches less than this share has keys that are spelt differently."""
+
+
+def describe_pings(work: Workspace) -> None:
+    rows, refused = rows_and_refusals(work.files, "pings")
+    sums = ", ".join(f'coalesce(sum("{name}"), 0) AS "{name}"' for name in (*FATES, "unobserved_m"))
+    [days] = work.query(f"SELECT {sums}, count(DISTINCT vehicle_id) AS vehicles FROM vehicle_days", "vehicle_days")
+    counts = {_OUTCOMES[fate]: days[fate] for fate in FATES} | {
+        f"refused: {why}": n for why, n in refused.most_common()
+    }
+    if sum(counts.values()) != rows:
+        raise FleetriskError(
+            f"the files hold {rows:,} pings, but {sum(counts.values()):,} are accounted for. "
+            "Did a file change during the build? Run it again, with --full if this persists."
+        )
+    outcomes = {"read": rows} | {outcome: n for outcome, n in counts.items() if n or outcome == "kept"}
+    work.note("quality", "ping_counts", [{"outcome": outcome, "rows": n} for outcome, n in outcomes.items()])
+
+    known = ", ".join(f"count({name}) AS {name}" for name in RATIOS)
+    totals = "sum(trips) AS trips, sum(km) AS km, sum(driving_hours) AS hours"
+    [years] = work.query(f"SELECT {totals}, {known} FROM vehicle_years", "vehicle_years")
+    driving = {
+        "vehicles": days["vehicles"],
+        "trips": years["trips"] or 0,
+        "kilometres": round(years["km"] or 0),
+        "driving hours": round(years["hours"] or 0),
+        "unobserved kilometres": round(days["unobserved_m"] / 1000),
+    }
+    work.note("quality", "driving", [{"measure": measure, "value": value} for measure, value in driving.items()])
+    lacking: dict[str, dict[str, None]] = {}
+    for ratio, needs in NEEDS.items():
+        if years["trips"] and not years[ratio]:
+            lacking.setdefault(needs, {})[ratio.rsplit("_", 2)[0] if ratio.endswith("_ratio") else ratio] = None
+    work.note(
+        "quality", "null_ratios", [{"ratios": ", ".join(names), "needs": needs} for needs, names in lacking.items()]
+    )
+
+
+def describe_features(work: Workspace) -> None:
+    """Names the columns that a model may take, and checks that the sources behind them meet."""
+    given = work.run.facts["features"]["tables"]
+    regional = {
+        source: [field.name for field in work.lake.open(source).schema().fields if field.name != "region"]
+        for source in REGIONAL_SOURCES
+        if source in given
+    }
+    figures = [name for names in regional.values() for name in names]
+    if repeated := [name for name, count in Counter(figures).items() if count > 1]:
+        raise InputError(f"census and weather both have {repeated[0]!r}: rename one, or drop it, under `columns`")
+    undated = []
+    if "vehicles" in given:
+        found = work.query("SELECT 1 FROM vehicles WHERE ncd IS NOT NULL AND cover_start IS NULL LIMIT 1", "vehicles")
+        undated = ["ncd"] if found else []
+    vehicle = list(VEHICLE_COLUMNS) if "vehicles" in given else []
+    for name, columns in {"ratios": list(RATIOS), "vehicle": vehicle, "census": figures, "undated": undated}.items():
+        work.note("features", name, columns)
+
+    tables = {source: "vehicle_days" if source == "pings" else source for source in given}
+    links = [
+        ("claims", "pings"),
+        ("claims", "vehicles"),
+        ("pings", "vehicles"),
+        *(("vehicles", name) for name in regional),
+    ]
+    joins = [_join(work, tables, left, right) for left, right in links if left in given and right in given]
+    work.note("quality", "joins", joins)
+
+
+def _join(work: Workspace, tables: dict[str, str], left: str, right: str) -> dict[str, object]:
+    column, unit = ("region", "regions") if right in REGIONAL_SOURCES else ("vehicle_id", "vehicles")
+    key = "ltrim(lower(region), '0')" if column == "region" else column
+    [found] = work.query(
+        f"""
+        WITH a AS (SELECT DISTINCT {key} AS k FROM {tables[left]} WHERE {column} IS NOT NULL),
+        b AS (SELECT DISTINCT {key} AS k FROM {tables[right]})
+        SELECT count(a.k) AS n_left, count(b.k) AS n_right, count(a.k || b.k) AS matched,
+          min(CASE WHEN b.k IS NULL THEN a.k END) AS only_left, min(CASE WHEN a.k IS NULL THEN b.k END) AS only_right
+        FROM a FULL JOIN b ON a.k = b.k
+        """,
+        tables[left],
+        tables[right],
+    )
+    if column == "region" and not found["n_left"]:
+        raise InputError(f"sources.{right} joins on the vehicles' `region`, and they have none: set `columns`")
+    # Either side may be a small part of the other: few vehicles claim, and few may carry a receiver.
+    if found["matched"] < _LEAST_MATCHED * min(found["n_left"], found["n_right"]):
+        raise InputError(
+            f"only {found['matched']:,} of the {found['n_left']:,} {unit} in {left} are in {right}: {left} has "
+            f"{found['only_left']!r}, {right} has {found['only_right']!r}. Check `columns: {{{column}: ...}}` in both."
+        )
+    return {"join": f"{unit} in {left} that are in {right}", "rows": found["n_left"], "matched": found["matched"]}
+
+
+def describe_claims(work: Workspace) -> None:
+    rows, refused = rows_and_refusals(work.files, "claims")
+    counted = work.query("SELECT exclusion, count(*) AS n FROM claim_features GROUP BY exclusion", "claim_features")
+    excluded = Counter({row["exclusion"]: row["n"] for row in counted})
+    [claims] = work.query("SELECT count(*) AS n FROM claims", "claims")
+    if claims["n"] != excluded.total():
+        raise FleetriskError(f"{claims['n']:,} claims became {excluded.total():,} rows of claim_features")
+    left_out = {"refused": refused.total(), "repeated rows": rows - refused.total() - claims["n"]}
+    left_out |= {reason: excluded[reason] for reason in EXCLUSIONS}
+    funnel = {"rows read": rows} | {reason: n for reason, n in left_out.items() if n} | {"used": excluded[None]}
+    work.note("quality", "claim_funnel", [{"step": step, "claims": n} for step, n in funnel.items()])

@@ -1,0 +1,136 @@
+"""The Spark session: in-process on loopback, or the one that `spark-submit` set up."""
+
+import os
+import re
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from py4j.protocol import Py4JError
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
+from pyspark.java_gateway import launch_gateway
+from pyspark.logger import PySparkLogger
+from pyspark.sql import SparkSession
+
+from fleetrisk import progress
+from fleetrisk.errors import FleetriskError, InputError
+from fleetrisk.lake.jars import delta_jars, java
+
+_DELTA = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}
+_EVERYWHERE = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    # Every Delta reader can open tables without these.
+    "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
+    # Statistics on the leading id and time columns are all that file skipping uses.
+    "spark.databricks.delta.properties.defaults.dataSkippingNumIndexedCols": "4",
+}
+_ONE_MACHINE = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.databricks.delta.snapshotPartitions": "1",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    # Packed pings hardly compress, and here they cross no network.
+    "spark.shuffle.compress": "false",
+    "spark.shuffle.spill.compress": "false",
+}
+_HEAP_MB_PER_CORE, _LEAST_HEAP_MB = 600, 2000
+
+
+def session() -> SparkSession:
+    """Started once for the process."""
+    if (spark := SparkSession.getActiveSession()) is None:
+        with progress.step("Starting Spark"):
+            spark = SparkSession(_submitted() if "PYSPARK_GATEWAY_PORT" in os.environ else _in_process())
+    _hush_python_side()
+    for key, value in _EVERYWHERE.items():
+        spark.conf.set(key, value)
+    return spark
+
+
+def _hush_python_side() -> None:
+    """PySpark logs each SQL error as JSON before raising it, and we show it as a message."""
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        PySparkLogger.getLogger(name).disabled = True
+
+
+def _for_one_machine(cores: int) -> dict[str, str]:
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    return _ONE_MACHINE | {"spark.sql.shuffle.partitions": str(cores)}
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _in_process() -> SparkContext:
+    java()
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    cores = _cores()
+    settings = _DELTA | _for_one_machine(cores)
+    settings |= {
+        "spark.master": f"local[{cores}]",
+        "spark.app.name": "fleetrisk",
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, delta_jars())),
+        "spark.driver.memory": f"{max(_LEAST_HEAP_MB, cores * _HEAP_MB_PER_CORE)}m",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.sql.warehouse.dir": tempfile.gettempdir(),
+    }
+    conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
+    with Path(os.environ.get("FLEETRISK_SPARK_LOG") or os.devnull).open("ab") as log:
+        return SparkContext(conf=conf, gateway=launch_gateway(conf, {"stdout": log, "stderr": log}))
+
+
+def _submitted() -> SparkContext:
+    """Adds to the submitter's settings only what they lack."""
+    SparkContext._ensure_initialized()
+    conf, jvm = SparkConf(), SparkContext._jvm
+    assert jvm is not None
+    is_local = conf.get("spark.master", "local").startswith("local")
+    for key, value in (_DELTA | (_for_one_machine(_cores()) if is_local else {})).items():
+        conf.setIfMissing(key, value)
+    loader = jvm.Thread.currentThread().getContextClassLoader()
+    jars = [] if loader.getResource("io/delta/sql/DeltaSparkSessionExtension.class") else delta_jars()
+    for jar in jars:
+        loader.addURL(jvm.java.net.URL(jar.as_uri()))
+    conf.set("spark.jars", ",".join(filter(None, [conf.get("spark.jars", ""), *(jar.as_uri() for jar in jars)])))
+    return SparkContext(conf=conf)
+
+
+@contextmanager
+def watched(spark: SparkSession, title: str) -> Iterator[None]:
+    """Shows the progress of the Spark jobs started inside, and turns their failures into messages."""
+    context, group, finished = spark.sparkContext, uuid4().hex, threading.Event()
+
+    def follow(update: progress.Update) -> None:
+        tracker = context.statusTracker()
+        while not finished.wait(0.5):
+            jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(group)))
+            running = [stage for job in jobs if job.status == "RUNNING" for stage in job.stageIds]
+            if stages := [*filter(None, map(tracker.getStageInfo, running))]:
+                update(sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages))
+
+    with progress.step(title) as update:
+        context.setJobGroup(group, title)
+        follower = threading.Thread(target=follow, args=(update,), daemon=True)
+        follower.start()
+        try:
+            yield
+        except (PySparkException, Py4JError) as error:
+            if ours := re.search(r"^fleetrisk\.errors\.InputError: (.*(?:\n  .*)*)", str(error), re.MULTILINE):
+                raise InputError(ours[1]) from None
+            raise FleetriskError(f"Spark failed while {title[0].lower()}{title[1:]}: {str(error)[:3000]}") from error
+        finally:
+            finished.set()
+            follower.join()
+            context.cancelJobGroup(group)

@@ -1,0 +1,136 @@
+"""The Spark side of a build, in order: read and check everything, then commit table by table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame
+
+from fleetrisk.config.columns import REGIONAL_SOURCES
+from fleetrisk.errors import InputError
+from fleetrisk.lake import claims, quality, records
+from fleetrisk.lake.features import vehicle_years
+from fleetrisk.lake.inputs import feature_inputs
+from fleetrisk.lake.inventory import Changes, new_records
+from fleetrisk.lake.trips import TripPass
+from fleetrisk.lake.workspace import Workspace
+from fleetrisk.sources import REJECTS, SourceFile
+from fleetrisk.telematics.reach import Scope
+from fleetrisk.telematics.regions import Layer, load_layer
+from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
+
+
+def make_tables(
+    work: Workspace,
+    outdated: Mapping[str, Sequence[SourceFile]],
+    changes: Changes | None,
+    layers: tuple[Layer, ...],
+    all_days: bool,
+) -> None:
+    """`outdated` names the tables to make, with the files of those that are sources."""
+    read = records.read_sources(work, {name: files for name, files in outdated.items() if files})
+    own = {name: rows for name, rows in read.items() if name not in work.config.sources.study_tables}
+    scope = None if changes is None else _stage_trips(work, changes, layers, all_days, own.get("vehicles"))
+
+    if own:
+        with work.step("Writing " + ", ".join(own)):
+            for name, rows in own.items():
+                work.commit(name, rows)
+    if scope is not None:
+        _commit_trips(work, scope)
+    _commit_rejects(work)
+    if changes is not None:
+        quality.describe_pings(work)
+    if "features" in work.run.facts and (changes is not None or work.config.sources.claims):
+        quality.describe_features(work)
+    if "claim_features" in outdated:
+        _commit_claim_features(work)
+    if "study_input" in outdated:
+        _commit_study_input(work, {name: rows for name, rows in read.items() if name not in own})
+
+
+def _stage_trips(
+    work: Workspace, changes: Changes, layers: tuple[Layer, ...], all_days: bool, new_vehicles: DataFrame | None
+) -> Scope | None:
+    vehicles, dirty = new_vehicles, []
+    if new_vehicles is None and work.config.sources.vehicles:
+        vehicles = work.table("vehicles")
+    elif new_vehicles is not None and not all_days and any("load" in file["columns"] for file in changes.standing):
+        with work.step("Comparing capacities"):
+            dirty = records.days_with_new_capacity(work.table("vehicles"), new_vehicles, work.table("vehicle_days"))
+    if not (all_days or changes.new or changes.withdrawn or dirty):
+        return None
+    for layer in layers:
+        load_layer(layer)  # a bad boundary file should stop the build before the pings are read
+    capacities = None if vehicles is None else records.capacities(vehicles, work.config.timezone)
+    trip_pass = TripPass(work, changes, layers, capacities)
+    scope = trip_pass.stage(dirty, all_days)
+    others = [file for file in work.files if file["source"] != "pings"]
+    work.files = others + changes.standing + new_records(trip_pass.tallies, work.run.started_at)
+    if scope.rewritten is None:
+        work.stale_rejects.append("source = 'pings'")
+    elif replaced := {file.id for file in changes.new} | {file["file_id"] for file in changes.withdrawn}:
+        if changes.withdrawn or any(tally.refused for _, tally in trip_pass.tallies):
+            work.stale_rejects.append(f"file_id IN ({', '.join(map(repr, sorted(replaced)))})")
+    return scope if scope.rewritten != () else None
+
+
+def _commit_trips(work: Workspace, scope: Scope) -> None:
+    spans = [[date(1970, 1, 1) + timedelta(day) for day in span] for span in scope.spans()]
+    touching = " OR ".join(f"end_time >= TIMESTAMP'{first}' AND start_time < TIMESTAMP'{end}'" for first, end in spans)
+    within = " OR ".join(f"day >= DATE'{first}' AND day < DATE'{end}'" for first, end in spans)
+    with work.step("Writing trips"):
+        work.commit("trips", work.staged("trips", TRIPS), touching or None)
+        work.commit("vehicle_days", work.staged("vehicle_days", VEHICLE_DAYS), within or None)
+    with work.step("Summing trips into vehicle years"):
+        inputs, years = feature_inputs(work.spark, work.lake, work.run, with_vehicles=False), None
+        if scope.read:
+            # Every rewritten trip starts on a day that was read, and no local date is two days from UTC's.
+            touched = {(date(1970, 1, 1) + timedelta(day + shift)).year for day in scope.read for shift in (-1, 1)}
+            years = f"year IN ({', '.join(map(str, sorted(touched)))})"
+            inputs = replace(inputs, trips=inputs.trips.where(years))
+        rows = vehicle_years(inputs)
+        work.commit("vehicle_years", rows.where(years or "true"), years)
+
+
+def _commit_rejects(work: Workspace) -> None:
+    if "rejects" not in work.run.versions and not work.staging.files("rejects"):
+        work.commit("rejects", REJECTS.empty_table())
+    elif work.stale_rejects:
+        with work.step("Writing rejects"):
+            work.commit("rejects", work.staged("rejects", REJECTS), " OR ".join(work.stale_rejects))
+
+
+def _commit_claim_features(work: Workspace) -> None:
+    with work.step("Joining claims to the driving before them"):
+        graded = work.table("claims")
+        joined = claims.with_features(graded, feature_inputs(work.spark, work.lake, work.run)).cache()
+        try:
+            terms, most_missing = work.config.sources.claim_terms(), work.config.features.max_missing_share
+            work.commit("claim_features", claims.with_exclusions(joined, graded, terms, most_missing))
+        finally:
+            joined.unpersist()
+    quality.describe_claims(work)
+
+
+def _commit_study_input(work: Workspace, views: dict[str, DataFrame]) -> None:
+    study = work.config.study
+    assert study is not None and study.query is not None
+    query = study.query
+    own = ("trips", "vehicle_days", "vehicle_years", "claims", "claim_features", "vehicles", *REGIONAL_SOURCES)
+    views = {name: work.table(name) for name in own if name in work.run.versions and name in query.lower()} | views
+    with work.step("Running the study's query"):
+        try:
+            for name, rows in views.items():
+                rows.createOrReplaceTempView(f"`{name}`")
+            # As a subquery, it can only be a query.
+            rows = work.spark.sql(f"SELECT * FROM ({query.strip().removesuffix(';')}\n)")
+            work.commit(f"study_input/{study.name}", records.with_plain_names(rows))
+        except PySparkException as error:
+            if (error.getSqlState() or "XX")[:2] not in ("21", "22", "42", "0A"):  # cardinality, data, syntax, support
+                raise
+            raise InputError(f"study.query: {str(error).split('SQLSTATE')[0].strip()}") from None
+        finally:
+            for name in views:
+                work.spark.catalog.dropTempView(name)

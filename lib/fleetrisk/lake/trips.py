@@ -1,0 +1,160 @@
+"""From ping files to staged `trips` and `vehicle_days`, for the days that changed."""
+
+import math
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+from pyspark import AccumulatorParam, TaskContext
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from fleetrisk.errors import InputError
+from fleetrisk.lake.inventory import Changes, Record
+from fleetrisk.lake.tasks import PingReading, Tallies, stage_trips
+from fleetrisk.lake.workspace import Workspace
+from fleetrisk.sources import SourceFile, Tally, checked_tallies, group_pieces
+from fleetrisk.telematics import speed_units
+from fleetrisk.telematics.packing import BLOCKS, pack_capacities
+from fleetrisk.telematics.reach import Scope
+from fleetrisk.telematics.records import limits_of
+from fleetrisk.telematics.regions import Layer
+from fleetrisk.telematics.stream import TripSettings
+
+_PINGS_PER_READING_TASK = 8_000_000
+_PINGS_PER_BUCKET = 1_000_000
+_BUCKETS_PER_TASK = 8
+_MOST_BUCKETS = 8192
+"""Beyond this, blocks would grow too small, and slices of time bound a task's memory instead."""
+
+
+class _LastWord(AccumulatorParam[dict[Any, Any]]):
+    """Reports by task, so that one that is retried counts once."""
+
+    def zero(self, value: dict[Any, Any]) -> dict[Any, Any]:
+        return {}
+
+    def addInPlace(self, value1: dict[Any, Any], value2: dict[Any, Any]) -> dict[Any, Any]:
+        value1.update(value2)
+        return value1
+
+
+class TripPass:
+    """`capacities` has vehicle_id, since (Unix milliseconds) and kg."""
+
+    def __init__(
+        self, work: Workspace, changes: Changes, layers: tuple[Layer, ...], capacities: DataFrame | None
+    ) -> None:
+        self._work, self._changes, self._capacities = work, changes, capacities
+        config = work.config
+        tell_overload = tuple("overload" in part.load_states for part in config.sources.pings)
+        self._settings = TripSettings(config.rules, config.timezone, layers, tell_overload)
+        self._cores = work.spark.sparkContext.defaultParallelism
+        self.tallies: list[tuple[SourceFile, Tally]] = []
+        """Of the new files."""
+
+    def stage(self, also_dirty: Iterable[int], everything: bool) -> Scope:
+        """Returns the scope that the staged rows replace."""
+        changes = self._changes
+        if everything or not changes.standing:
+            _require(changes.expired)
+            self._pass(changes.new, Scope())
+            return Scope()
+        if changes.new:
+            with self._work.step("Surveying new pings"):
+                blocks, reports = self._read(changes.new, buckets=1, days=())
+                blocks.collect()
+            self._take_tallies(reports.value)
+        days = {file.id: tally.days.keys() for file, tally in self.tallies}
+        dirty = set(also_dirty).union(*days.values(), *(record["days"] for record in changes.withdrawn))
+        days |= {record["file_id"]: record["days"] for record in changes.standing}
+        files = [*(file for file, _ in changes.unchanged), *changes.new]
+        extra_days = 0
+        while True:
+            scope = Scope.around(dirty, set().union(*days.values()), limits_of(self._settings.rules), extra_days)
+            read = set(scope.read or ())
+            _require([record for record in changes.expired if not read.isdisjoint(record["days"])])
+            if self._pass([file for file in files if not read.isdisjoint(days[file.id])], scope):
+                return scope
+            extra_days = 2 * extra_days + 2
+
+    def _pass(self, files: Sequence[SourceFile], scope: Scope) -> bool:
+        """Whether every trip that it rewrites lies within the days that it read."""
+        work, settings, staging = self._work, self._settings, self._work.staging
+        for table in ("trips", "vehicle_days"):
+            shutil.rmtree(staging.folder / table, ignore_errors=True)
+        if not files:
+            return True
+        pings = sum(file.estimated_rows for file in files)
+        tasks = self._cores * math.ceil(max(1, pings) / (_PINGS_PER_BUCKET * _BUCKETS_PER_TASK * self._cores))
+        tasks = min(tasks, _MOST_BUCKETS)
+        buckets = tasks * max(1, min(math.ceil(pings / _PINGS_PER_BUCKET / tasks), _MOST_BUCKETS // tasks))
+        blocks, reports = self._read(files, buckets, scope.read)
+        if self._capacities is not None:
+
+            def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+                return (pack_capacities(rows["vehicle_id"], rows["since"], rows["kg"], buckets) for rows in batches)
+
+            blocks = blocks.union(self._capacities.mapInArrow(pack, blocks.schema))
+        evidence = work.spark.sparkContext.accumulator(
+            speed_units.no_evidence(len(settings.states_tell_overload)), _Sum()
+        )
+
+        def make_trips(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            context = TaskContext.get()
+            assert context is not None
+            found, needs_more_days = stage_trips(str(context.partitionId()), batches, settings, scope, staging)
+            evidence.add(found)
+            yield pa.record_batch({"needs_more_days": [needs_more_days]})
+
+        with work.step("Turning pings into trips"):
+            in_order = blocks.repartitionById(tasks, "bucket").sortWithinPartitions("bucket", "slice", "first_time")
+            outcomes = in_order.mapInArrow(make_trips, "needs_more_days boolean").collect()
+        if not self.tallies:
+            self._take_tallies(reports.value)
+        for part, sums in zip(work.config.sources.pings, evidence.value, strict=True):
+            speed_units.check(sums, part.path, part.units.get("speed", "km/h"))
+        return not any(outcome.needs_more_days for outcome in outcomes)
+
+    def _read(self, files: Sequence[SourceFile], buckets: int, days: tuple[int, ...] | None) -> tuple[DataFrame, Any]:
+        """The blocks, and an accumulator that has each task's tallies once they have been computed."""
+        work, context = self._work, self._work.spark.sparkContext
+        known = {record["file_id"]: record["read_at"] for _, record in self._changes.unchanged}
+        known |= {file.id: work.run.started_at for file, _ in self.tallies}
+        config = work.config
+        reading = PingReading(config.rules, config.timezone, work.staging, buckets, days, work.run.started_at, known)
+        groups = group_pieces(files, _PINGS_PER_READING_TASK, self._cores)
+        plan, reports = context.broadcast((reading, groups)), context.accumulator({}, _LastWord())
+        purpose = "survey" if days == () else "pass"
+
+        def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            reading, groups = plan.value
+            for task in [task for batch in batches for task in batch["id"].to_pylist()]:
+                tallies: Tallies = {}
+                yield from reading.blocks(f"{purpose}-{task}", groups[task], tallies)
+                reports.add({task: tallies})
+
+        tasks = work.spark.range(len(groups), numPartitions=len(groups))
+        return tasks.mapInArrow(read, from_arrow_schema(BLOCKS)), reports
+
+    def _take_tallies(self, by_task: dict[int, Tallies]) -> None:
+        self.tallies = checked_tallies(self._changes.new, by_task.values())
+
+
+class _Sum(AccumulatorParam[Any]):
+    def zero(self, value: Any) -> Any:
+        return value * 0
+
+    def addInPlace(self, value1: Any, value2: Any) -> Any:
+        return value1 + value2
+
+
+def _require(expired: Sequence[Record]) -> None:
+    if expired:
+        names = sorted(record["file"] for record in expired)
+        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+        raise InputError(
+            f"this build must read {', '.join(names[:3])}{more} again, and cannot find them. "
+            "Put them back, or drop their pings from the lake with --forget-missing."
+        )
