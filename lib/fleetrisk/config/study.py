@@ -1,6 +1,7 @@
 """The `study` section."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -14,8 +15,8 @@ ColumnName = Annotated[str, AfterValidator(column_name)]
 
 class Study(Section):
     kind: Literal["loss_level"]
-    name: str = Field(default_factory=lambda fields: fields.get("kind", ""))
-    """Keys the study's input, report and models."""
+    name: str = ""
+    """Keys the study's input, report and models. By default the kind."""
     query: str | None = Field(None, min_length=1)
 
     target: ColumnName = "loss_level"
@@ -24,9 +25,9 @@ class Study(Section):
     group: ColumnName | None = None
     """Rows that share it stay in one fold. By default `vehicle_id`, where the table has it."""
     features: list[ColumnName] | None = Field(None, min_length=1)
-    exclude: list[ColumnName] = []
-    categorical: list[ColumnName] = []
-    scoring_census: list[ColumnName] = []
+    exclude: list[ColumnName] = Field([])
+    categorical: list[ColumnName] = Field([])
+    scoring_census: list[ColumnName] = Field([])
     """The census and weather columns that may enter the scoring model. The rest only explain."""
 
     models: list[Literal["ordered_logit", "lightgbm"]] = Field(["ordered_logit", "lightgbm"], min_length=1)
@@ -43,7 +44,12 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        lists = {"levels": self.levels, "features": self.features or [], "models": self.models}
+        object.__setattr__(self, "name", self.name or self.kind)
+        lists: dict[str, Sequence[str]] = {
+            "levels": self.levels,
+            "features": self.features or [],
+            "models": self.models,
+        }
         mistakes = [f"{key} holds a name twice" for key, names in lists.items() if len(set(names)) < len(names)]
         mistakes += [
             f"{name} is the {role}, so it cannot be one of the features"

@@ -1,0 +1,56 @@
+"""The ordered logit as a predictor: every term stays in, and a ridge penalty shares effects among collinear ones."""
+
+import warnings
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+
+from fleetrisk.errors import FleetriskError
+from fleetrisk.models.learner import Rows, Settings
+from fleetrisk.prepare.encoding import Inputs
+
+STRENGTHS = 4.0 ** np.arange(-2, 4)
+"""Penalties tried, per term. At 1 the prior gives the linear predictor a variance of 1."""
+STRENGTH_PRIOR_SD = 1.5
+"""Of the log strength. It steadies the choice on a hold-out of a few dozen rows, and fades on a larger one."""
+
+
+@dataclass(frozen=True)
+class RidgeOrderedLogit:
+    """Keeps the coefficients alone, so that stored models do not depend on the estimator's inner form."""
+
+    thresholds: list[float]
+    slopes: list[float]
+    settings: Settings
+
+    @classmethod
+    def fit(cls, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Self:
+        if "alpha" in settings or holdout is None:
+            return cls._penalised(rows, settings["alpha"])
+        fits = [cls._penalised(rows, float(strength * rows.inputs.design.shape[1])) for strength in STRENGTHS]
+        actual = np.arange(len(holdout)), holdout.target
+        losses = [-np.log(fit.predict_proba(holdout.inputs)[actual].clip(1e-12)).sum() for fit in fits]
+        return fits[np.argmin(losses + (np.log(STRENGTHS) / STRENGTH_PRIOR_SD) ** 2 / 2)]
+
+    @classmethod
+    def _penalised(cls, rows: Rows, alpha: float) -> Self:
+        from fleetrisk.models import FitWarning, OrdinalRegression
+
+        with warnings.catch_warnings(action="ignore", category=FitWarning):  # a term may be constant in these rows
+            fit = OrdinalRegression(alpha=alpha).fit(rows.inputs.design, rows.target)
+        if not fit.converged_:
+            raise FleetriskError(" ".join(problem.message for problem in fit.problems_))
+        return cls(fit.thresholds_.tolist(), np.nan_to_num(fit.coef_[0]).tolist(), {"alpha": alpha})
+
+    def predict_proba(self, inputs: Inputs) -> np.ndarray:
+        at_most = expit(np.array(self.thresholds) - (inputs.design @ np.array(self.slopes))[:, None])
+        return np.diff(at_most, axis=1, prepend=0, append=1)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored)

@@ -1,0 +1,74 @@
+"""The train job: runs the study on the last build, registers its model and writes its report. It needs no JVM."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from fleetrisk import progress, registry
+from fleetrisk.cluster import ray_map
+from fleetrisk.config import Config
+from fleetrisk.config.study import Study
+from fleetrisk.errors import InputError
+from fleetrisk.pipeline.models import feature_fingerprint, study_of
+from fleetrisk.pipeline.reporting import draw_report
+from fleetrisk.registry.results import Records, records_of, save_results
+from fleetrisk.store import Lake, Run, last_build, record
+from fleetrisk.studies import RECIPES, draw_sample
+
+
+@dataclass(frozen=True)
+class Trained:
+    leaderboard: Records
+    model_version: int
+    promoted: bool
+    beats_guess: bool
+    report: Path
+    findings: list[str]
+    """In plain words, ending with what became of the model."""
+
+
+def train(config: Config) -> Trained:
+    study, lake = study_of(config), Lake(config.lake)
+    with lake.locked():
+        build = last_build(lake)
+        table = _input_of(study, build)
+        run = Run("train", versions={table: build.versions[table]})
+        with progress.step(f"Reading {table}"):
+            sample = draw_sample(lake.read(table, run.versions[table]), study, build.facts.get("features", {}))
+        with ray_map() as spread:
+            outcome = RECIPES[study.kind](sample, study, spread)
+
+        results = save_results(lake, {"findings": pd.DataFrame(outcome.findings)} | outcome.tables)
+        model = registry.register(
+            lake,
+            study.name,
+            registry.Bundle(study.levels, feature_fingerprint(build), outcome.predictor),
+            beats_guess=outcome.selection["beats_guess"],
+            metrics=outcome.selection,
+            provenance={"versions": run.versions, "config": study.model_dump(mode="json"), "results": results},
+        )
+        run.facts = {"study": study.name, "kind": study.kind, "model_version": model.version, "results": results}
+        report = draw_report(config, run)
+        record(lake, run)
+        findings = [finding.text for finding in outcome.findings] + [_standing(lake, model)]
+    leaderboard = records_of(outcome.tables["leaderboard"])
+    return Trained(leaderboard, model.version, model.promoted, model.beats_guess, report, findings)
+
+
+def _input_of(study: Study, build: Run) -> str:
+    table = f"study_input/{study.name}" if study.query else "claim_features"
+    if table not in build.versions:
+        remedy = "run" if study.query else "add sources.claims, or a study.query, and run"
+        raise InputError(f"the last build made no {table} table: {remedy} `fleetrisk build`")
+    return table
+
+
+def _standing(lake: Lake, model: registry.ModelRecord) -> str:
+    in_use = registry.promoted(lake, model.study)
+    if in_use is None or model.promoted:
+        return f"Model {model.version} is in use."
+    return (
+        f"Model {model.version} is registered, and model {in_use.version} stays in use. "
+        f"To switch, run `fleetrisk models CONFIG promote {model.version}`."
+    )

@@ -1,0 +1,88 @@
+"""Writes report.html, which needs no script, network or other file, and results.json with the same tables."""
+
+import io
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import matplotlib.style
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from fleetrisk.errors import InputError
+from fleetrisk.report.figures import STYLE
+from fleetrisk.report.layout import Chart, Section, Table, Tables
+from fleetrisk.report.sections import SECTIONS
+from fleetrisk.report.words import label
+
+FORMAT_VERSION = 1
+"""Of results.json. Tables and columns may be added within a version, but never renamed or removed."""
+
+_IN_PROSE = {"about", "findings", "scoring_model"}
+_TEMPLATES = Environment(
+    loader=PackageLoader("fleetrisk.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def write_page(folder: Path, tables: Tables) -> Path:
+    """`tables` holds at least `about` and `findings`."""
+    files = {"results.json": json.dumps(tables, allow_nan=False, ensure_ascii=False, indent=1)}
+    files["report.html"] = _render(tables)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            draft = folder / f".{name}.{uuid4().hex}"
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(folder / name)
+    except OSError as error:
+        raise InputError(f"cannot write the report to {folder} ({error.strerror}): check `reports`") from error
+    return folder / "report.html"
+
+
+def _render(tables: Tables) -> str:
+    placed = _IN_PROSE | {block.source for section in SECTIONS for block in section.blocks}
+    rest = Section(
+        "Other results", "", [Table(name, label(name).capitalize()) for name in tables if name not in placed]
+    )
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser draws text, with its own fonts
+        sections = [
+            {"title": section.title, "lead": section.lead(tables) if callable(section.lead) else section.lead}
+            | {"blocks": blocks}
+            for section in (*SECTIONS, rest)
+            if (blocks := list(_blocks(section, tables)))
+        ]
+    [about] = tables["about"]
+    page = _TEMPLATES.get_template("report.html")
+    return page.render(about=about, title=label(about["name"]), findings=tables["findings"], sections=sections)
+
+
+def _blocks(section: Section, tables: Tables) -> Iterator[dict[str, Any]]:
+    for block in section.blocks:
+        if not (records := tables.get(block.source)):
+            continue
+        if isinstance(block, Chart):
+            for index, (title, figure) in enumerate(block.draw(pd.DataFrame(records))):
+                svg = _svg(figure, f"{block.source}-{index}-")
+                yield {"svg": svg, "title": title, "note": "" if index else block.note}
+        else:
+            yield {"table": block, "records": records}
+
+
+def _svg(figure: Figure, prefix: str) -> Markup:
+    """matplotlib escapes the text. Group ids repeat from figure to figure, and nothing refers to them."""
+    stream = io.StringIO()
+    with matplotlib.rc_context({"svg.hashsalt": prefix}):
+        figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    document = stream.getvalue()
+    return Markup(re.sub(r'<g id="[^"]*"', "<g", document[document.index("<svg") :]))

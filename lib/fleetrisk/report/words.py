@@ -1,0 +1,42 @@
+"""Names and numbers as a reader sees them."""
+
+from typing import Any
+
+_LABELS = {
+    "auc": "AUC",
+    "rps": "RPS",
+    "vif": "VIF",
+    "g_mean": "G-mean",
+    "macro_f1": "macro F1",
+    "vehicle_id": "vehicle",
+    "vehicle_years": "vehicle-years",
+    "p_minor": "minor",
+    "p_general": "general",
+    "p_major": "major",
+    "mean_p_major": "mean chance of major",
+    "p_value": "p",
+    "q_value": "q",
+    "ping_interval_s": "ping interval",
+    "p05": "5%",
+    "p25": "25%",
+    "p75": "75%",
+    "p95": "95%",
+}
+
+
+def label(name: str) -> str:
+    return _LABELS.get(name, name.replace("_", " "))
+
+
+def show(value: Any, form: str = "") -> str:
+    """`form` is a format specification, or "p" for a p-value."""
+    if value is None:
+        return "\N{EN DASH}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, str):
+        return value
+    if form == "p":
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    form = form or ("," if isinstance(value, int) else ",.0f" if abs(value) >= 1000 else ".3g")
+    return format(value, form).replace("-", "\N{MINUS SIGN}")

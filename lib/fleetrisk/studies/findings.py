@@ -1,0 +1,83 @@
+"""Results in plain words."""
+
+import pandas as pd
+
+from fleetrisk.evaluate.comparison import MIN_EVENTS, Comparison
+from fleetrisk.models.catalogue import title_of
+from fleetrisk.studies.effects import CAPPED, Effects
+from fleetrisk.studies.outcome import Finding
+from fleetrisk.studies.sample import Sample
+
+FEW_EVENTS = 100
+"""The customary least number of events on which to validate a prediction model."""
+FALSE_DISCOVERY_RATE = 0.05
+_MOST_NAMED = 5
+
+
+def about_models(comparison: Comparison, sample: Sample) -> list[Finding]:
+    selection, rows = comparison.selection, len(sample.scoring.target)
+    gain, low, high = (selection[name] / selection["guess_log_loss"] for name in ("gain", "gain_low", "gain_high"))
+    model = title_of(selection["model"])
+    evidence = (
+        f"over {rows:,} {sample.unit}, each predicted without being seen, its log loss is {abs(gain):.1%} "
+        f"{'lower' if gain >= 0 else 'higher'} (95% interval of the gain: {low:.1%} to {high:.1%})"
+    )
+    if comparison.beats_guess:
+        findings = [Finding(f"The best model, {model}, beats a guess from class shares: {evidence}.", "good")]
+    else:
+        verdict = f"The best model, {model}, is not shown to beat a guess from class shares: {evidence}."
+        findings = [Finding(f"{verdict} Do not base decisions on its scores.", "warning")]
+    labelled = comparison.tables["confusion"].query("rows > 0")["predicted"].unique()
+    if len(labelled) == 1:
+        findings.append(Finding(f"It labels all {sample.unit} {labelled[0]}.", "warning"))
+    return findings + [
+        Finding(f"The model {title_of(row['model'])} failed and was left out ({row['reason']}).", "warning")
+        for row in comparison.tables["failed_models"].to_dict("records")
+    ]
+
+
+def about_events(sample: Sample) -> list[Finding]:
+    data = sample.scoring
+    rarest, groups = data.counts.argmin(), min(data.groups_per_level)
+    if data.counts[rarest] < FEW_EVENTS:
+        text = (
+            f"There are too few events for firm conclusions: only {data.counts[rarest]} of the {len(data.target):,} "
+            f"{sample.unit} are {data.levels[rarest]}, where about {FEW_EVENTS} are needed. Real effects may not show, "
+            "and the order of the models may be chance."
+        )
+    elif groups < MIN_EVENTS:
+        text = f"There are too few events for firm conclusions: one level occurs for only {groups} of {sample.group}."
+    else:
+        return []
+    return [Finding(text, "warning")]
+
+
+def about_effects(effects: Effects, sample: Sample) -> list[Finding]:
+    if effects.table.empty:
+        return [Finding(f"There are too few {sample.unit} to estimate any effect.", "warning")]
+    clear = effects.table[effects.table["q_value"] < FALSE_DISCOVERY_RATE]
+    outcome = "losses" if sample.scoring.levels[-1] == "major" else "levels"
+    findings = [
+        Finding(f"{direction} {outcome} go with {_listed(terms)}.")
+        for direction, terms in (("Higher", clear[clear["estimate"] > 0]), ("Lower", clear[clear["estimate"] < 0]))
+        if len(terms)
+    ]
+    if findings:
+        findings.append(Finding("These are associations, with the other terms held fixed. They do not show causes."))
+    else:
+        findings.append(Finding(f"Of {len(effects.table)} effects estimated, none stands out from chance."))
+    if capped := (effects.omitted["reason"] == CAPPED).sum():
+        text = f"This many {sample.unit} support only {len(effects.table)} terms, so {capped} more were not examined."
+        findings.append(Finding(text, "warning"))
+    return findings + [Finding(problem, "warning") for problem in effects.problems]
+
+
+def _listed(effects: pd.DataFrame) -> str:
+    names = [
+        f"{'higher ' if pd.notna(row['standard_deviation']) else ''}{row['term'].replace('_', ' ')} "
+        f"(odds \N{MULTIPLICATION SIGN}{row['odds_ratio']:.2f})"
+        for row in effects.head(_MOST_NAMED).to_dict("records")
+    ]
+    if len(effects) > _MOST_NAMED:
+        names.append(f"{len(effects) - _MOST_NAMED} more")
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
