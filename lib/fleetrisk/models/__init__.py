@@ -5,9 +5,21 @@ from typing import TYPE_CHECKING
 from fleetrisk.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from fleetrisk.models.bayes.priors import Priors
+    from fleetrisk.models.bayes.probit import BayesianOrderedProbit, compare_fits, fit_together
     from fleetrisk.models.ordinal.problems import FitWarning
     from fleetrisk.models.ordinal.regression import OrdinalRegression
 
-__all__ = ["FitWarning", "OrdinalRegression"]
+__all__ = ["BayesianOrderedProbit", "FitWarning", "OrdinalRegression", "Priors", "compare_fits", "fit_together"]
 
-__getattr__ = lazy_exports(__name__, {"FitWarning": ".ordinal.problems", "OrdinalRegression": ".ordinal.regression"})
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "BayesianOrderedProbit": ".bayes.probit",
+        "FitWarning": ".ordinal.problems",
+        "OrdinalRegression": ".ordinal.regression",
+        "Priors": ".bayes.priors",
+        "compare_fits": ".bayes.probit",
+        "fit_together": ".bayes.probit",
+    },
+)

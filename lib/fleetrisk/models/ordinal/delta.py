@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from fleetrisk.errors import InputError
-from fleetrisk.models.ordinal.effects import average_effects
+from fleetrisk.models.ordinal.effects import average_effects, sets_of
 from fleetrisk.models.ordinal.fitted import Fitted
 from fleetrisk.models.ordinal.fitting import Fitter, Solution
 from fleetrisk.models.ordinal.inference import wald_table
@@ -80,14 +79,8 @@ def marginal_effects(
 ) -> pd.DataFrame:
     sample, form = fitter.sample, fitted.form
     own_effects = isinstance(by, str)
-    if not own_effects:
-        sets = None if by is None else sample.coded(by, "by")
-    elif by == "group" and sample.group is not None:
-        sets = sample.group, sample.group_labels
-    else:
-        raise InputError("by must be 'group', for a model fitted with groups, or a label for each row of the fit.")
     surface = LinearSurface(fitted, sample.group if own_effects else None)
-    table, versions = average_effects(sample, surface, form.parallel + form.free, features, sets)
+    table, versions = average_effects(sample, surface, form.parallel + form.free, features, sets_of(sample, by))
     estimate, jacobian = versions[:, 0], versions[:, 1 : 1 + len(fitted.params)].copy()
     variance = np.zeros(len(table))
     if own_effects:
@@ -97,10 +90,6 @@ def marginal_effects(
         jacobian += by_effect[:, None] * fitter.mixed(form, solution.nodes).effect_sensitivity(fitted.params).T[group]
         variance += (by_effect * fitted.group_effects[1, group]) ** 2
     variance += np.nan if fitted.covariance is None else ((jacobian @ fitted.covariance) * jacobian).sum(axis=1)
-    loose = [
-        fitted.design.terms[column]
-        for column in form.column_of[[i for i in fitted.loose if i < form.size]]
-        if column >= 0
-    ]
-    variance[table["term"].isin(loose)] = np.nan
+    loose_columns = np.append(form.column_of, -1)[fitted.loose]
+    variance[table["term"].isin([fitted.design.terms[column] for column in loose_columns if column >= 0])] = np.nan
     return pd.concat([table, wald_table(estimate, np.sqrt(np.maximum(variance, 0)), fitted.degrees, level)], axis=1)

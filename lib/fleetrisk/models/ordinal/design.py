@@ -142,6 +142,7 @@ class Design:
 
     def columns_of(self, names: Sequence[Any], option: str) -> list[int]:
         """The design columns of features given by name or position, or of single categories such as `light[dark]`."""
+        names = [names] if isinstance(names, str) else list(names)
         known: dict[Any, list[int]] = {term: [column] for column, term in enumerate(self.terms)}
         known |= dict(enumerate(self.spans.values())) | self.spans
         if strangers := [name for name in names if name not in known]:

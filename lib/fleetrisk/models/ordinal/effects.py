@@ -27,6 +27,15 @@ class Surface(Protocol):
         """Averages of its derivative in standardised columns, by column, set, version and cut."""
 
 
+def sets_of(sample: Sample, by: Any) -> tuple[np.ndarray, list[Any]] | None:
+    """The rows that are averaged together: all, those of each group, or those of each label."""
+    if not isinstance(by, str):
+        return None if by is None else sample.coded(by, "by")
+    if by != "group" or sample.group is None:
+        raise InputError("by must be 'group', for a model fitted with groups, or a label for each row of the fit.")
+    return sample.group, sample.group_labels
+
+
 def average_effects(
     sample: Sample,
     surface: Surface,

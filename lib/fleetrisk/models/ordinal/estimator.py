@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from fleetrisk.errors import InputError
 from fleetrisk.models.ordinal.design import Design
 from fleetrisk.models.ordinal.labels import plain
+from fleetrisk.models.ordinal.problems import Problem
 
 FORMAT = 1
 
@@ -28,14 +29,16 @@ def require_count(name: str, value: Any, least: int) -> None:
 
 
 class OrdinalClassifier(ClassifierMixin, BaseEstimator):
+    problems_: list[Problem]
+
     def _describe_inputs(self, design: Design, levels: list[Any], named: bool) -> None:
         self.classes_ = pd.Index(levels).to_numpy()
         self.n_features_in_ = len(design.features)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(list(design.spans), dtype=object)
 
-    def _header(self) -> dict[str, Any]:
+    def _header(self, **replaced: Any) -> dict[str, Any]:
         """The start of a stored model: its kind, format and options."""
         options = {}
         for name, value in self.get_params(deep=False).items():
@@ -43,7 +46,7 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):
                 value = value.item()
             options[name] = plain(list(value)) if pd.api.types.is_list_like(value) else value
         named = hasattr(self, "feature_names_in_")
-        return {"model": type(self).__name__, "format": FORMAT, "options": options, "named": named}
+        return {"model": type(self).__name__, "format": FORMAT, "options": options | replaced, "named": named}
 
     @classmethod
     def _options_in(cls, stored: dict[str, Any]) -> dict[str, Any]:

@@ -126,5 +126,8 @@ class Fitted:
     def from_dict(cls, stored: dict[str, Any]) -> "Fitted":
         form = stored["form"] | {name: tuple(stored["form"][name]) for name in ("parallel", "free")}
         arrays = ("present", "params", "covariance", "group_effects")
-        restored = stored | {name: np.array(stored[name]) for name in arrays if stored[name] is not None}
-        return cls(**restored | {"design": Design.from_dict(stored["design"]), "form": LinearCuts(**form)})
+        restored: dict[str, Any] = stored | {
+            name: np.array(stored[name]) for name in arrays if stored[name] is not None
+        }
+        restored.update(design=Design.from_dict(stored["design"]), form=LinearCuts(**form))
+        return cls(**restored)

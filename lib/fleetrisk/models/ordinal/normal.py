@@ -20,17 +20,17 @@ def _scaled_mills_ratio(y: np.ndarray) -> np.ndarray:
     return math.sqrt(math.pi / 2) * erfcx(4 * (1 / t - 1) / math.sqrt(2)) / t
 
 
-_MILLS = tuple(Chebyshev.interpolate(_scaled_mills_ratio, 20).convert(kind=Polynomial).coef[::-1].tolist())
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(14, -1, -1))
+_MILLS = Chebyshev.interpolate(_scaled_mills_ratio, 20).convert(kind=Polynomial).coef[::-1].copy()
+_TAYLOR = np.array([1 / math.factorial(power) for power in range(14, -1, -1)])
 
 
 @njit(cache=True, fastmath=FAST, error_model="numpy", forceinline=True)
-def _exp(x: float) -> float:
-    """exp(x) for x <= 0, as a Taylor series squared nine times."""
+def exp_below_zero(x: float) -> float:
+    """As a Taylor series squared nine times."""
     small = (x if x > _SMALLEST_EXPONENT else _SMALLEST_EXPONENT) / 512
     total = 0.0
-    for coefficient in _TAYLOR:
-        total = total * small + coefficient
+    for k in range(len(_TAYLOR)):
+        total = total * small + _TAYLOR[k]
     for _ in range(9):
         total *= total
     return total
@@ -42,27 +42,26 @@ def _mills(x: float) -> float:
     t = 4 / (4 + abs(x))
     y = 2 * t - 1
     total = 0.0
-    for coefficient in _MILLS:
-        total = total * y + coefficient
+    for k in range(len(_MILLS)):
+        total = total * y + _MILLS[k]
     return total * t
 
 
 @njit(cache=True, fastmath=FAST, error_model="numpy", forceinline=True)
-def between(upper: float, lower: float) -> tuple[float, float, float, float, float]:
-    """P(lower < Z < upper) as mass * scale, log(scale), and the derivatives of its log in each bound."""
+def between(upper: float, lower: float) -> tuple[float, float, float, float]:
+    """P(lower < Z < upper) as a mass and the log of its scale, then the derivatives of its log in each bound."""
     mirrored = upper + lower > 0
     near = -lower if mirrored else upper
     far = -upper if mirrored else lower
     log_density = -near * near / 2 - _LOG_ROOT_TWO_PI
-    density = _exp(log_density)
-    ratio = _exp((near - far) * (near + far) / 2)
+    density = exp_below_zero(log_density)
+    ratio = exp_below_zero((near - far) * (near + far) / 2)
     near_tail, far_tail = _mills(near), ratio * _mills(far)
     in_tail = near < 0
     mass = near_tail - far_tail if in_tail else 1 - density * (near_tail + far_tail)
     pull = (1.0 if in_tail else density) / mass
     return (
         mass,
-        density if in_tail else 1.0,
         log_density if in_tail else 0.0,
         pull * ratio if mirrored else pull,
         -pull if mirrored else -pull * ratio,
@@ -73,13 +72,13 @@ def between(upper: float, lower: float) -> tuple[float, float, float, float, flo
 def fill_between(upper: np.ndarray, lower: np.ndarray, out: np.ndarray) -> None:
     """Writes mass, log scale and the two derivatives into the four rows of `out`."""
     for i in range(upper.size):
-        out[0, i], _, out[1, i], out[2, i], out[3, i] = between(upper[i], lower[i])
+        out[0, i], out[1, i], out[2, i], out[3, i] = between(upper[i], lower[i])
 
 
 @njit(cache=True, fastmath=FAST, error_model="numpy")
 def fill_distribution(z: np.ndarray, cdf: np.ndarray, pdf: np.ndarray) -> None:
     for i in range(z.size):
-        density = _exp(-z[i] * z[i] / 2 - _LOG_ROOT_TWO_PI)
+        density = exp_below_zero(-z[i] * z[i] / 2 - _LOG_ROOT_TWO_PI)
         tail = density * _mills(z[i])
         cdf[i] = tail if z[i] < 0 else 1 - tail
         pdf[i] = density

@@ -14,13 +14,10 @@ from fleetrisk.models.ordinal.thresholds import LinearCuts
 
 def starting_form(sample: Sample, usable: tuple[int, ...], nonparallel: Any) -> LinearCuts:
     form = LinearCuts(sample.cuts, len(sample.design.terms), usable)
-    if isinstance(nonparallel, bool):
-        nonparallel = "all" if nonparallel else None
-    if isinstance(nonparallel, str):
-        named = {"auto": [], "all": list(usable)}.get(nonparallel)
-        free = sample.design.columns_of([nonparallel], "nonparallel") if named is None else named
-    else:
-        free = sample.design.columns_of([] if nonparallel is None else list(nonparallel), "nonparallel")
+    keyword = nonparallel if isinstance(nonparallel, str | bool | None) else "columns"
+    if keyword in (None, False, "auto"):
+        return form
+    free = list(usable) if keyword in (True, "all") else sample.design.columns_of(nonparallel, "nonparallel")
     return form.freeing(free) if sample.cuts > 1 else form
 
 

@@ -268,7 +268,7 @@ class OrdinalRegression(OrdinalClassifier):
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         model = cls(**cls._options_in(stored))
-        vars(model).update({name: stored["statistics"].get(name, np.nan) for name in _STATISTICS})
+        model.__dict__.update({name: stored["statistics"].get(name, np.nan) for name in _STATISTICS})
         model._fitted, model._training = Fitted.from_dict(stored["fitted"]), None
         low, high = map(float, stored["group_sd_interval"])
         model._intervals, model.problems_ = {0.95: (low, high)}, [Problem(*problem) for problem in stored["problems"]]

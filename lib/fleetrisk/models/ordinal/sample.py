@@ -44,7 +44,8 @@ class Sample:
         features, columns = learn_features(frame)
         weights = None if sample_weight is None else read_weights(sample_weight, rows)
         order: Any = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
-        group, labels = None, []
+        group = None
+        labels: list[Any] = []
         if groups is not None:
             group, labels = factorize(one_per_row(groups, "groups", rows).iloc[order])
             if (np.diff(group) < 0).any():

@@ -106,3 +106,8 @@ class GapCuts:
         """The propensity and the gaps, from `predictors`."""
         beta, alpha = self.split(params)
         return beta @ x, np.exp(alpha @ gap_x)
+
+    @staticmethod
+    def stack(propensity: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """The cuts that these make."""
+        return np.cumsum(np.concatenate([-propensity[None], gaps]), axis=0)

@@ -1,0 +1,1 @@
+"""The Bayesian generalized ordered probit, with its group effect integrated out."""
