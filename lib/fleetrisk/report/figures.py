@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from fleetrisk.report.layout import Panel
 from fleetrisk.report.words import label
@@ -34,12 +34,17 @@ STYLE = {
 }
 _WIDTH_INCHES = 4.2
 _MOST_EFFECTS = 12
+_ODDS_TICKS = (1.1, 1.25, 2, 4, 10)
 _LONGEST_LABEL = 34
 
 
 def _panel(height: float) -> tuple[Figure, Axes]:
     figure = Figure((_WIDTH_INCHES, height), layout="constrained")
     return figure, figure.add_subplot()
+
+
+def _percent(share: float, _position: int) -> str:
+    return f"{round(100 * share, 4):g}%"
 
 
 def _cut(text: str, width: int = _LONGEST_LABEL) -> str:
@@ -66,7 +71,7 @@ def calibration(table: pd.DataFrame) -> Iterator[Panel]:
     axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, zorder=1)
     axes.set(xlabel="predicted", ylabel="observed")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axis.set_major_formatter(_percent)
     axes.grid()
     axes.legend(lines, [_cut(level, 20) for level in table["level"].unique()], loc="upper left")
     yield "Predicted against observed", figure
@@ -107,7 +112,7 @@ def effects(table: pd.DataFrame) -> Iterator[Panel]:
         axes.axvline(1, color=INK, linewidth=0.8)
         reach = float(np.exp(np.clip(1.05 * shown[["ci_low", "ci_high"]].abs().to_numpy().max(), 0.1, 4)))
         axes.set(xscale="log", xlabel="odds ratio", xlim=(1 / reach, reach))
-        step = float(f"{reach**0.75:.2g}")
+        step = max(tick for tick in _ODDS_TICKS if tick <= reach)
         axes.set_xticks([1 / step, 1, step], [f"{1 / step:.2g}", "1", f"{step:g}"])
         axes.xaxis.set_minor_locator(NullLocator())
         _name_rows(axes, [label(term.removesuffix("_ratio")) for term in side["term"]])
@@ -119,7 +124,7 @@ def score_distribution(table: pd.DataFrame) -> Iterator[Panel]:
     widths = table["p_major_to"] - table["p_major_from"]
     axes.bar(table["p_major_from"], table["vehicles"], widths, align="edge", color=BLUE, edgecolor="white", lw=0.5)
     axes.set(xlabel="chance that a crash would be major", ylabel="vehicles", xlim=(0, None))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.grid(axis="y")
     yield "The whole fleet", figure
@@ -151,5 +156,5 @@ def _ranges(axes: Axes, spread: pd.DataFrame, rows: np.ndarray, colour: str, nam
     axes.hlines(rows, spread["p05"], spread["p95"], colors=colour, linewidth=1)
     axes.hlines(rows, spread["p25"], spread["p75"], colors=colour, linewidth=4.5, label=name)
     axes.scatter(spread["median"], rows, s=16, facecolor="white", edgecolor=colour, zorder=3)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -14,7 +14,7 @@ RISKIEST = 20
 SCORE_BINS = 50
 QUANTILES = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
 _FEED_BANDS = {
-    "ping_interval_s": {10: "up to 10 s", 30: "10 to 30 s", 120: "30 s to 2 min", np.inf: "over 2 min"},
+    "ping_interval_s": {10: "up to 10 s", 30: "10 to 30 s", 120: "30 to 120 s", np.inf: "over 120 s"},
     "unobserved_share": {0.01: "up to 1%", 0.05: "1 to 5%", 0.2: "5 to 20%", np.inf: "over 20%"},
 }
 

@@ -59,7 +59,7 @@ SECTIONS = (
         "Effects",
         "From an ordered logit without a penalty, on terms that are not collinear. An odds ratio above 1 goes with "
         "higher levels: per standard deviation of a number, or for a category against its reference. "
-        "Effects are associations, not causes.",
+        "A term also stands for those left out as collinear with it. Effects are associations, not causes.",
         (
             Chart(
                 "effects",
@@ -79,6 +79,7 @@ SECTIONS = (
                     "p_value": "p",
                     "q_value": "p",
                     "vif": ".1f",
+                    "also_stands_for": lambda terms: label(terms.replace("_ratio", "")),
                 },
                 "q is the false discovery rate at which a term would count as found.",
                 folded=True,

@@ -18,7 +18,9 @@ REFERENCES = {"load": "loaded", "distance": "short_distance", "region": "intra_c
 ROWS_PER_TERM = 10
 MIN_CLUSTERS = 30
 """Clustered errors need many clusters."""
-CAPPED = "too few rows for more terms"
+CAPPED, RARE = "too few rows for more terms", "too rare"
+TWIN_CORRELATION = 0.8
+"""An omitted term this close to a kept one cannot be told from it."""
 
 _REFERENCE_OF = {
     ratio_name(condition, measure): ratio_name(REFERENCES[family.name], measure)
@@ -47,7 +49,7 @@ class Effects:
 def estimate_effects(data: Dataset, vif_limit: float) -> Effects:
     encoding = Encoding.fit(data.frame)
     terms, design = encoding.terms, encoding.transform(data.frame).design
-    reasons = _ruled_out(encoding, design)
+    reasons = _ruled_out(encoding, design, data.groups)
     offered = [index for index, term in enumerate(terms) if term not in reasons]
     correlations = np.atleast_2d(np.corrcoef(design[:, offered], rowvar=False)) if offered else np.empty((0, 0))
     preference = [0 if terms[i].gap else _PREFERENCE.get(terms[i].feature, _PREFERRED) for i in offered]
@@ -71,18 +73,29 @@ def estimate_effects(data: Dataset, vif_limit: float) -> Effects:
     matrix = pd.DataFrame(design[:, [offered[place] for place in kept]], columns=[term.name for term in chosen])
     estimates, problems = _fit(matrix, data)
     table = pd.concat([_describe(chosen, encoding), estimates], axis=1).assign(vif=list(thinning.kept.values()))
+    twins = omissions[omissions["correlation"].astype(float).abs() >= TWIN_CORRELATION]
+    table["also_stands_for"] = table["term"].map(twins.groupby("closest_term")["term"].agg(", ".join))
     return Effects(table.sort_values("p_value", kind="stable", ignore_index=True), omissions, problems)
 
 
-def _ruled_out(encoding: Encoding, design: np.ndarray) -> dict[Term, str]:
+def _ruled_out(encoding: Encoding, design: np.ndarray, groups: np.ndarray) -> dict[Term, str]:
+    """A term that rests on a few groups, such as a county of three trucks, has no error worth the name."""
+    least = min(ROWS_PER_TERM, (groups.max() + 1) // 4)
     references = {Term(name) for name in _REFERENCE_OF.values()}
     references |= {column.terms[0] for column in encoding.columns if isinstance(column, Category)}
     reasons = {}
     for term, values in zip(encoding.terms, design.T, strict=True):
+        distinct, counts = np.unique(values, return_counts=True)
+        unusual = groups[values != distinct[counts.argmax()]]
         if term in references:
             reasons[term] = "reference"
-        elif len(values) - np.unique(values, return_counts=True)[1].max() < ROWS_PER_TERM:
-            reasons[term] = f"differs in under {ROWS_PER_TERM} rows"
+        elif len(unusual) < ROWS_PER_TERM or len(np.unique(unusual)) < least:
+            reasons[term] = RARE
+    # Once some categories join the reference for being rare, the still rarer ones must too.
+    pooled = [
+        Term(term.feature, gap=True) for term, why in reasons.items() if why == RARE and term.category is not None
+    ]
+    reasons |= {term: RARE for term in pooled if term in encoding.terms}
     return reasons
 
 

@@ -63,7 +63,8 @@ def about_effects(effects: Effects, sample: Sample) -> list[Finding]:
         if len(terms)
     ]
     if findings:
-        findings.append(Finding("These are associations, with the other terms held fixed. They do not show causes."))
+        text = "These are associations, not causes. Odds are per standard deviation, or against the commonest category."
+        findings.append(Finding(text))
     else:
         findings.append(Finding(f"Of {len(effects.table)} effects estimated, none stands out from chance."))
     if capped := (effects.omitted["reason"] == CAPPED).sum():

@@ -1,0 +1,94 @@
+"""Ray is imported only inside `ray_map`, which confines it first."""
+
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from fleetrisk.cluster import ray_map
+from fleetrisk.errors import InputError
+from fleetrisk.registry import Bundle
+from studies.planted import claims, study_on
+
+
+def on_loopback(address):
+    host = ip_address(address.ip)
+    return (getattr(host, "ipv4_mapped", None) or host).is_loopback
+
+
+def test_a_private_cluster_stays_on_loopback_and_leaves_nothing_behind(monkeypatch):
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    environment, handler, ours = dict(os.environ), signal.getsignal(signal.SIGTERM), psutil.Process()
+    earlier_children, earlier_sockets = set(ours.children(recursive=True)), set(ours.net_connections("inet"))
+    with ray_map(workers=1) as spread:
+        assert os.environ["HOME"] == environment["HOME"]
+        [private_home] = spread(lambda name: os.environ[name], ["HOME"])
+        assert Path(private_home, "ray_bootstrap_config.yaml").is_file()
+        started = set(ours.children(recursive=True)) - earlier_children
+        assert {"gcs_server", "raylet"} <= {process.name() for process in started}
+        sockets = set(ours.net_connections("inet")) - earlier_sockets
+        sockets |= {socket for process in started for socket in process.net_connections("inet")}
+        assert sum(socket.status == psutil.CONN_LISTEN for socket in sockets) >= 3
+        assert [
+            socket for socket in sockets if not all(on_loopback(e) for e in (socket.laddr, socket.raddr) if e)
+        ] == []
+
+    _, alive = psutil.wait_procs(started, timeout=10)
+    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    assert not Path(private_home).exists()
+    assert signal.getsignal(signal.SIGTERM) == handler
+    assert os.environ["HOME"] == environment["HOME"]
+    assert "RAY_AUTH_TOKEN" in environment or "RAY_AUTH_TOKEN" not in os.environ
+
+
+class TestOnTwoWorkers:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def spread(cls):
+        with ray_map(workers=2) as spread:
+            yield spread
+
+    def test_a_study_gives_the_same_as_in_one_process(self, spread):
+        table = claims(200, strength=2)
+        here, there = study_on(table), study_on(table, spread)
+        assert [name for name in here.tables if not here.tables[name].equals(there.tables[name])] == []
+        assert Bundle([], "", here.predictor).to_bytes() == Bundle([], "", there.predictor).to_bytes()
+
+    def test_a_shared_value_is_stored_once(self, spread):
+        @dataclass
+        class Counted:
+            numbers: np.ndarray
+            sent: int = 0
+
+            def __getstate__(self):
+                self.sent += 1
+                return vars(self)
+
+        data = Counted(np.arange(5) * 10)
+        for _ in range(2):
+            assert list(spread(lambda job, shared: shared.numbers[job], [3, 1, 2], data)) == [30, 10, 20]
+        assert data.sent == 1
+
+    def test_a_worker_s_message_arrives_as_it_was_raised(self, spread):
+        def refuse(job):
+            raise InputError(f"{job} is wrong")
+
+        with pytest.raises(InputError, match=r"^age is wrong$"):
+            list(spread(refuse, ["age"]))
+
+    def test_ray_address_joins_a_cluster_and_leaves_it_running(self, spread):
+        import ray
+
+        [private_home] = spread(os.getenv, ["HOME"])
+        script = "import os\nfrom fleetrisk.cluster import ray_map\nwith ray_map() as m: print(*m(os.getenv, ['HOME']))"
+        settings = {"RAY_ADDRESS": ray.get_runtime_context().gcs_address, "HOME": private_home}
+        done = subprocess.run([sys.executable, "-c", script], env=os.environ | settings, capture_output=True, text=True)
+        assert (done.stdout.strip(), done.stderr) == (private_home, "")
+        assert list(spread(abs, [-1])) == [1]

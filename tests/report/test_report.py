@@ -1,0 +1,86 @@
+import json
+import re
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy.stats import spearmanr
+
+from fleetrisk.report import write_page
+from fleetrisk.report.fleet import QUANTILES, ratio_tables, score_tables
+from fleetrisk.report.notices import about_feeds, about_scores
+from fleetrisk.store import Lake
+from studies.planted import vehicles
+
+FLEET = vehicles(300, np.random.default_rng(0))
+ABOUT = {"name": "fleet", "synthetic": False, "built_at": "2025-01-01", "model_version": 1, "fleetrisk_version": "0"}
+MODEL = {"as_of": "2025-01-01", "model_version": 1, "model": "lightgbm", "beats_guess": False, "in_use": True}
+
+
+def stored(folder, name, table):
+    lake = Lake(folder)
+    return lake, lake.write(name, pa.Table.from_pandas(table, preserve_index=False), "overwrite")
+
+
+def scored(folder, p_major):
+    today = FLEET.assign(as_of=date(2025, 1, 1), p_major=p_major, p_general=0.0, p_minor=1 - p_major)
+    today["status"] = np.where(today["p_major"].isna(), "no_driving", "ok")
+    both_days = pd.concat([today, today.assign(as_of=date(2025, 1, 2), p_major=1.0)])
+    return {"scoring_model": [MODEL]} | score_tables(*stored(folder, "scores", both_days), "2025-01-01")
+
+
+def page_of(folder, tables, **about):
+    return write_page(folder, {"about": [ABOUT | about], "findings": []} | tables).read_text()
+
+
+def test_ratio_quantiles_match_numpy(tmp_path):
+    rows = ratio_tables(*stored(tmp_path, "vehicle_years", FLEET))["ratio_distributions"]
+    assert len(rows) == 54  # one is null for the whole fleet
+    for row in rows:
+        expected = np.quantile(FLEET[row["ratio"]], list(QUANTILES.values()), method="inverted_cdf")
+        assert [row[name] for name in QUANTILES] == pytest.approx(expected, abs=5e-5)
+
+
+def test_scores_that_follow_the_ping_interval_are_flagged(tmp_path):
+    p_major = (FLEET["ping_interval_s"] / 400 + FLEET["age"] / 50).where(FLEET.index >= 10)
+    tables = scored(tmp_path, p_major)
+    for row in tables["feed_correlations"]:
+        expected = spearmanr(FLEET[row["measure"]], p_major, nan_policy="omit").statistic
+        assert row["rank_correlation"] == pytest.approx(expected, abs=1e-6)
+    means = [row["mean_p_major"] for row in tables["scores_by_feed"] if row["measure"] == "ping_interval_s"]
+    assert means == pytest.approx(p_major.groupby(FLEET["ping_interval_s"]).mean().tolist(), abs=1e-6)
+    [warning] = about_feeds(tables)
+    assert warning["text"].startswith("Scores rise with the ping interval")
+    assert "scored 290 of 300 vehicles" in about_scores(tables, 1)[0]["text"]
+
+
+@pytest.mark.parametrize("p_major", [0.25, np.nan])
+def test_equal_scores_and_none_at_all_still_make_a_page(tmp_path, p_major):
+    tables = scored(tmp_path, p_major)
+    assert about_feeds(tables) == []
+    assert "this order may be chance" in page_of(tmp_path, tables)
+
+
+def test_the_page_needs_nothing_else_and_repeats_exactly(tmp_path):
+    tables = ratio_tables(*stored(tmp_path, "vehicle_years", FLEET))
+    page = page_of(tmp_path, tables)
+    assert page.count("<svg") == 5
+    assert not re.search(r"<script|<link|<img|<image|@import|src=|href=\"[^#]|url\([^#]", page)
+    ids = re.findall(r' id="([^"]*)"', page)
+    assert len(ids) == len(set(ids))
+    assert set(re.findall(r'(?:href="|url\()#([\w-]+)', page)) <= set(ids)
+    assert page == page_of(tmp_path, tables)
+
+
+def test_a_synthetic_fleet_is_announced(tmp_path):
+    assert "This fleet is synthetic" in page_of(tmp_path, {}, synthetic=True)
+    assert "fleet is synthetic" not in page_of(tmp_path, {})
+
+
+def test_a_table_that_no_section_names_is_still_shown(tmp_path):
+    tables = {"path_weights": [{"source": "a<b", "weight": -0.25}]}
+    page = page_of(tmp_path, tables)
+    assert all(text in page for text in ("Path weights", "a&lt;b", "\N{MINUS SIGN}0.25"))
+    assert json.loads((tmp_path / "results.json").read_text())["path_weights"] == tables["path_weights"]
