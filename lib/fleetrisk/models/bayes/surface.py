@@ -19,10 +19,10 @@ _PROBIT = LINKS["probit"]
 
 @cache
 def _rule(dimensions: int, roughness: int) -> Rule:
-    """One row's probability is a smooth function of the effects, so a few nodes give three or four decimals."""
+    """One row's probability is a smooth function of the effects, so a few nodes give three decimals or more."""
     if dimensions == 1:
         return hermite(6) if roughness <= 2 else even_grid(2 / roughness)
-    return hermite(min(2 + 2 * roughness, round(1000 ** (1 / dimensions)))).power(dimensions)
+    return hermite(min(2 + roughness + roughness**2 // 2, round(2000 ** (1 / dimensions)))).power(dimensions)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def sampling_problems(summary: pd.DataFrame, divergences: int, draws: int) -> li
     if unsettled:
         message = (
             f"The chains have not settled for {some(unsettled, 4)}: R-hat is over {MOST_R_HAT}, or the Monte Carlo "
-            f"error is over {MCSE_RULE:.0%} of the posterior's spread. Raise draws (now {draws}), or tighten the priors."
+            f"error is over {MCSE_RULE:.0%} of the posterior SD. Raise draws (now {draws}), or narrow the priors."
         )
         found.append(Problem("non_convergence", message))
     if divergences:

@@ -152,7 +152,7 @@ class Design:
     def read(self, X: Any, unseen: str) -> tuple[Columns, int]:
         """A new table's columns, by name from a data frame and by position from an array, and its length."""
         frame, names = as_frame(X), list(self.spans)
-        fitted_on_array = names == [f"x{index}" for index in range(len(names))]
+        fitted_on_array = bool(names) and names == [f"x{index}" for index in range(len(names))]
         if not isinstance(X, pd.DataFrame) or (fitted_on_array and set(names).isdisjoint(frame.columns)):
             if frame.shape[1] != len(names):
                 raise InputError(f"X has {frame.shape[1]} features, but the model was fitted on {len(names)}.")

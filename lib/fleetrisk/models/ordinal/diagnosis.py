@@ -7,9 +7,6 @@ from fleetrisk.models.ordinal.labels import some
 from fleetrisk.models.ordinal.newton import inverse_information
 from fleetrisk.models.ordinal.problems import Problem
 
-_UNDETERMINED = 100.0
-"""A standard error that lets a parameter move a cut by this much says that the data do not bound it."""
-
 
 def undetermined(fitter: Fitter, solution: Solution, to_raw: np.ndarray) -> np.ndarray:
     """Which parameters, on the user's scale, run to infinity or are lost among those that do."""
@@ -17,11 +14,13 @@ def undetermined(fitter: Fitter, solution: Solution, to_raw: np.ndarray) -> np.n
     if solution.peak.status != "unbounded":
         return np.zeros(size, dtype=bool)
     covariance = inverse_information(solution.peak.point.hessian)
-    loose = np.sqrt(np.diag(covariance)) * fitter.reach(form, size) > _UNDETERMINED
+    # Where the climb gave up, an unbounded parameter moves a cut by about 1 for a gain of about the tolerance.
+    undetermined_error = 0.003 / np.sqrt(fitter.tolerance)
+    loose = np.sqrt(np.diag(covariance)) * fitter.reach(form, size) > undetermined_error
     thresholds = np.flatnonzero(form.column_of < 0)
     # A threshold is judged where the loose columns are 0, as the user reads it, and the others at their mean.
     at_zero = to_raw[thresholds] * loose
-    loose[thresholds] = np.einsum("ij,jk,ik->i", at_zero, covariance, at_zero) > _UNDETERMINED**2
+    loose[thresholds] = np.einsum("ij,jk,ik->i", at_zero, covariance, at_zero) > undetermined_error**2
     return loose
 
 

@@ -59,7 +59,7 @@ class Fitter:
     @property
     def tolerance(self) -> float:
         """Near the rounding error of the log-likelihood, and far below anything that matters statistically."""
-        return 1e-8 * self.sample.total_weight / min(len(self.sample), 100_000)
+        return 2e-13 * self.sample.total_weight
 
     def solve(self, form: LinearCuts) -> Solution:
         fixed = self.solve_fixed(form)

@@ -130,10 +130,8 @@ class OrdinalRegression(OrdinalClassifier):
         if self.converged_ and not self.alpha:
             fitted.covariance, fitted.degrees = errors.covariance(fitter, solution), errors.degrees
         fitted.loose = np.flatnonzero(diagnosis.undetermined(fitter, solution, fitted.to_raw)).tolist()
-        loose_terms = (
-            fitted.describe()["position"].isin(fitted.loose).loc[lambda loose: loose].index if fitted.loose else []
-        )
-        self.problems_ = diagnosis.problems_of(fitter, solution, list(loose_terms))
+        terms = fitted.describe()["position"]
+        self.problems_ = diagnosis.problems_of(fitter, solution, terms.index[terms.isin(fitted.loose)].tolist())
         self._fitted, self._intervals = fitted, dict[float, tuple[float, float]]()
         self.loglik_, self.n_obs_, self.n_parameters_ = solution.loglik, sample.total_weight, len(solution.params)
         self.n_iter_, self.nodes_ = solution.peak.iterations, solution.nodes
@@ -248,18 +246,26 @@ class OrdinalRegression(OrdinalClassifier):
         with blas_threads(self.n_threads):
             return proportional.refit_tests(*self._testable())
 
-    def check_fit(self, simulations: int = 250, random_state: int | None = 0) -> residuals.FitCheck:
-        """Uniformity and dispersion of simulated residuals, and the level frequencies against simulated ones."""
+    def check_fit(
+        self, X: Any = None, y: Any = None, *, simulations: int = 250, random_state: int | None = 0
+    ) -> residuals.FitCheck:
+        """Uniformity and dispersion of simulated residuals, and the level frequencies against simulated ones.
+
+        It checks the rows of the fit, or held-out `X` and `y`, whose rows it takes as independent.
+        """
         require_count("simulations", simulations, 20)
-        fitter, rng = self._rows().fitter, np.random.default_rng(random_state)
+        rng = np.random.default_rng(random_state)
+        if X is not None or y is not None:
+            return residuals.check_held_out(self.predict_proba(X), y, self._fitted.levels, simulations, rng)
+        fitter = self._rows().fitter
         with blas_threads(self.n_threads):
-            return residuals.check_fit(fitter.sample, self._fitted, fitter.survey, simulations, rng)
+            return residuals.check_training(fitter.sample, self._fitted, fitter.survey, simulations, rng)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, without the rows of the fit. `from_dict` predicts and summarises the same."""
-        numbers = {name: getattr(self, name) for name in _STATISTICS} if self._model() else {}
+        fitted, numbers = self._model(), {name: getattr(self, name) for name in _STATISTICS}
         return self._header() | {
-            "fitted": self._fitted.to_dict(),
+            "fitted": fitted.to_dict(),
             "statistics": {name: value for name, value in numbers.items() if np.isfinite(value)},
             "group_sd_interval": [repr(float(limit)) for limit in self.group_sd_interval()],  # JSON has no infinity
             "problems": [list(problem) for problem in self.problems_],

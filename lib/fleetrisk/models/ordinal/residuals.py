@@ -1,13 +1,15 @@
 """Checks of a fit against outcomes simulated from it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.stats import kstwo
 
+from fleetrisk.errors import InputError
 from fleetrisk.models.ordinal.design import blocks
 from fleetrisk.models.ordinal.fitted import Fitted
+from fleetrisk.models.ordinal.labels import read_outcome
 from fleetrisk.models.ordinal.links import per_level
 from fleetrisk.models.ordinal.sample import Sample
 
@@ -20,10 +22,12 @@ class FitCheck(NamedTuple):
     frequencies: pd.DataFrame
     """Each level's observed share beside its simulated mean and middle 95%."""
     residuals: pd.DataFrame
-    """`row` of the fit, its expected level counted from 0, and its residual: uniform on [0, 1] under the model."""
+    """`row` of X, its expected level counted from 0, and its residual: uniform on [0, 1] under the model."""
 
 
-def check_fit(sample: Sample, fitted: Fitted, survey: bool, simulations: int, rng: np.random.Generator) -> FitCheck:
+def check_training(
+    sample: Sample, fitted: Fitted, survey: bool, simulations: int, rng: np.random.Generator
+) -> FitCheck:
     # Given one draw of the group effects from their posterior, rows are independent, however large the groups.
     effect = np.zeros(len(sample))
     if sample.group is not None:
@@ -33,12 +37,35 @@ def check_fit(sample: Sample, fitted: Fitted, survey: bool, simulations: int, rn
         for rows in blocks(0, len(sample))
     ]
     rows, weight = _units(sample, survey, rng)
-    cumulative, level = np.hstack(parts)[:, rows], sample.level[rows]
+    given = np.arange(sample.given_rows)[sample.order][rows]
+    levels = [sample.levels[place] for place in sample.present]
+    return _check(np.hstack(parts)[:, rows], sample.level[rows], weight, given, levels, simulations, rng)
+
+
+def check_held_out(
+    chances: np.ndarray, y: Any, levels: list[Any], simulations: int, rng: np.random.Generator
+) -> FitCheck:
+    level, count = read_outcome(y, levels, len(chances))[0], len(chances)
+    if not count:
+        raise InputError("X has no rows, so there is nothing to check.")
+    cumulative = np.minimum(chances.cumsum(axis=1), 1).T[:-1]
+    return _check(cumulative, level, np.full(count, 1 / count), np.arange(count), levels, simulations, rng)
+
+
+def _check(
+    cumulative: np.ndarray,
+    level: np.ndarray,
+    weight: np.ndarray,
+    rows: np.ndarray,
+    labels: list[Any],
+    simulations: int,
+    rng: np.random.Generator,
+) -> FitCheck:
     expected, expected_shares = (1 - cumulative).sum(axis=0), cumulative @ weight
     size = 1 / (weight @ weight)
 
     def measure(levels: np.ndarray) -> np.ndarray:
-        shares = np.bincount(levels, weight, sample.cuts + 1)
+        shares = np.bincount(levels, weight, len(labels))
         distance = size * (np.cumsum(shares)[:-1] - expected_shares) ** 2 @ per_level(expected_shares)[:-1]
         return np.array([np.square(levels - expected) @ weight, distance, *shares])
 
@@ -59,9 +86,8 @@ def check_fit(sample: Sample, fitted: Fitted, survey: bool, simulations: int, rn
         ("dispersion", *ratios, min(1.0, 2 * min(above[0], below[0]))),
         ("level_frequencies", observed[1], low[1], high[1], above[1]),
     ]
-    levels = [sample.levels[place] for place in sample.present]
-    shares = {"level": levels, "observed": observed[2:], "expected": mean[2:], "low": low[2:], "high": high[2:]}
-    residuals = {"row": np.arange(sample.given_rows)[sample.order][rows], "expected": expected, "residual": residual}
+    shares = {"level": labels, "observed": observed[2:], "expected": mean[2:], "low": low[2:], "high": high[2:]}
+    residuals = {"row": rows, "expected": expected, "residual": residual}
     return FitCheck(
         pd.DataFrame(tests, columns=["check", "statistic", "low", "high", "p_value"]),
         pd.DataFrame(shares),
