@@ -96,7 +96,8 @@ def test_a_query_study_with_two_levels_and_hostile_text(tmp_path):
     assert report.parent.name == "my-study"
     assert "<script" not in page
     assert "<img" not in page
-    assert "&lt;script&gt;$\\x$ 卡车</text>" in page
+    assert "&lt;script&gt;$\\x$</text>" in page
+    assert "卡车</text>" in page
 
 
 def test_a_report_without_a_study(tmp_path):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fleetrisk.errors import InputError
@@ -50,8 +50,9 @@ def test_a_missing_column_and_text_for_a_number_are_named():
 
 
 @given(st.lists(st.one_of(st.none(), st.floats(-1e30, 1e30)), min_size=1, max_size=30))
+@example([0.0, 1e-300])
 def test_any_numbers_give_a_finite_design_that_survives_json(numbers):
     frame = pd.DataFrame({"x": pd.Series(numbers, dtype=float)})
     encoding = Encoding.fit(frame)
     assert Encoding.from_dict(json.loads(json.dumps(encoding.to_dict(), allow_nan=False))) == encoding
-    assert np.isfinite(encoding.transform(frame).design).all()
+    assert (np.abs(encoding.transform(frame).design) <= len(numbers) ** 0.5).all()  # no z-score is larger

@@ -96,3 +96,12 @@ def test_a_category_of_two_vehicles_is_not_estimated_however_often_they_claim():
     table.loc[:29, ["vehicle_id", "body_type"]] = [["A", "crane"], ["B", "crane"]] * 15
     omitted = effects_in(table, features=["age", "body_type"]).omitted.set_index("term")
     assert omitted.loc["body_type = crane", "reason"] == "too rare"
+
+
+def test_a_flag_s_effect_is_that_of_having_it():
+    table = claims(400).assign(flag=lambda t: (t["pre_collision_state"] == "reversing").astype(int))
+    table["loss_level"] = table["loss_level"].replace("general", "major")
+    [row] = effects_in(table, query="q", levels=["minor", "major"], features=["flag"]).table.to_dict("records")
+    [[a, b], [c, d]] = pd.crosstab(table["flag"], table["loss_level"] == "major").to_numpy()
+    assert (row["term"], row["against"]) == ("flag = 1", "0")
+    assert row["odds_ratio"] == pytest.approx(a * d / (b * c), rel=1e-5)

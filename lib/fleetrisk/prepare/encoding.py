@@ -64,10 +64,9 @@ class Number:
         numbers = as_numbers(column)
         known = numbers[~np.isnan(numbers)]
         # A share that is always 1 may still differ in its last digits.
-        if len(known) < 2 or np.ptp(known) <= 1e-12 * np.abs(known).max():
+        if len(known) < 2 or known.std() <= 1e-13 * np.abs(known).max():
             return None
-        statistics = (float(statistic(known)) for statistic in (np.mean, np.std, np.min, np.max))
-        mean, scale, low, high = statistics
+        mean, scale, low, high = (float(statistic(known)) for statistic in (np.mean, np.std, np.min, np.max))
         return cls(str(column.name), mean, scale, low, high, gaps=len(numbers) - len(known) >= MIN_ROWS)
 
     @property

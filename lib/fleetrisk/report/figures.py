@@ -1,6 +1,7 @@
 """Figures from result tables. They use no pyplot, and so no global state or display."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ STYLE = {
 _WIDTH_INCHES = 4.2
 _MOST_EFFECTS = 12
 _ODDS_TICKS = (1.1, 1.25, 2, 4, 10)
-_LONGEST_LABEL = 34
+_LABEL_WIDTH = 25
 
 
 def _panel(height: float) -> tuple[Figure, Axes]:
@@ -43,16 +44,16 @@ def _panel(height: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def _percent(share: float, _position: int) -> str:
+def _percent(share: float, _position: float) -> str:
     return f"{round(100 * share, 4):g}%"
 
 
-def _cut(text: str, width: int = _LONGEST_LABEL) -> str:
+def _cut(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}\N{HORIZONTAL ELLIPSIS}{text[1 - width // 2 :]}"
 
 
 def _name_rows(axes: Axes, names: Sequence[str]) -> None:
-    axes.set_yticks(range(len(names)), [_cut(name) for name in names])
+    axes.set_yticks(range(len(names)), [fill(_cut(name, 2 * _LABEL_WIDTH - 6), _LABEL_WIDTH) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -105,7 +106,7 @@ def effects(table: pd.DataFrame) -> Iterator[Panel]:
         if side.empty:
             continue
         shown = pd.concat(sides.values())
-        figure, axes = _panel(0.6 + 0.25 * len(side))
+        figure, axes = _panel(0.6 + 0.3 * len(side))
         rows, colours = np.arange(len(side)), np.where(side["q_value"] < 0.05, colour, GREY).tolist()
         axes.hlines(rows, np.exp(side["ci_low"]), np.exp(side["ci_high"]), colors=colours, linewidth=1.6)
         axes.scatter(side["odds_ratio"], rows, c=colours, s=22, zorder=3)
@@ -157,4 +158,4 @@ def _ranges(axes: Axes, spread: pd.DataFrame, rows: np.ndarray, colour: str, nam
     axes.hlines(rows, spread["p25"], spread["p75"], colors=colour, linewidth=4.5, label=name)
     axes.scatter(spread["median"], rows, s=16, facecolor="white", edgecolor=colour, zorder=3)
     axes.xaxis.set_major_formatter(_percent)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

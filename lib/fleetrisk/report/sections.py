@@ -37,7 +37,7 @@ SECTIONS = (
             Table(
                 "selection",
                 "The selected model, allowing for its selection",
-                {"model": title_of, "log_loss": ".3f", "optimism": ".4f", "gain": ".3f", "beats_guess": ""},
+                {"model": title_of, "beats_guess": "", "gain": ".3f", "log_loss": ".3f", "optimism": ".4f"},
                 "The best of several models looks a little better than it is. That optimism is taken off here.",
             ),
             Table("failed_models", "Models that failed", {"model": title_of, "treatment": "", "reason": ""}),
@@ -121,6 +121,7 @@ SECTIONS = (
                 "feed_correlations",
                 "Chance of major against the feed",
                 {"measure": label, "vehicles": "", "rank_correlation": ".2f"},
+                "A dash means that the measure, or the score, is the same for every vehicle.",
                 narrow=True,
             ),
             Table("score_statuses", "Vehicles by status", {"status": label, "vehicles": ""}, narrow=True),
@@ -134,7 +135,7 @@ SECTIONS = (
             Table(
                 "ratio_distributions",
                 "Every ratio",
-                {"ratio": label, "vehicle_years": ""} | dict.fromkeys(QUANTILES, ".3f"),
+                {"ratio": label, "vehicle_years": "", **dict.fromkeys(QUANTILES, ".3f")},
                 folded=True,
             ),
         ),

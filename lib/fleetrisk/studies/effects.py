@@ -47,8 +47,11 @@ class Effects:
 
 
 def estimate_effects(data: Dataset, vif_limit: float) -> Effects:
-    encoding = Encoding.fit(data.frame)
-    terms, design = encoding.terms, encoding.transform(data.frame).design
+    # A flag's effect is that of having it, not of a standard deviation of it.
+    flags = [name for name, column in data.frame.items() if (column.isin([0, 1]) | column.isna()).all()]
+    frame = data.frame.astype(dict.fromkeys(flags, "category"))
+    encoding = Encoding.fit(frame)
+    terms, design = encoding.terms, encoding.transform(frame).design
     reasons = _ruled_out(encoding, design, data.groups)
     offered = [index for index, term in enumerate(terms) if term not in reasons]
     correlations = np.atleast_2d(np.corrcoef(design[:, offered], rowvar=False)) if offered else np.empty((0, 0))
@@ -109,7 +112,8 @@ def _fit(matrix: pd.DataFrame, data: Dataset) -> tuple[pd.DataFrame, list[str]]:
     table = table[["estimate", "std_error", "ci_low", "ci_high", "p_value"]].astype(float)
     bounded = np.isfinite(table["std_error"])
     table = table.where(bounded, axis=0)
-    table["q_value"] = np.where(bounded, false_discovery_control(table["p_value"].fillna(1)), np.nan)
+    # Benjamini and Yekutieli's form holds under any dependence, and correlated ratios err in pairs.
+    table["q_value"] = np.where(bounded, false_discovery_control(table["p_value"].fillna(1), method="by"), np.nan)
     table["odds_ratio"] = np.exp(table["estimate"])
     problems = [problem.message for problem in fits[-1].problems_]
     if len(fits) == 1 and data.groups.max() + 1 < len(matrix):

@@ -100,7 +100,7 @@ def _groups(table: pa.Table, group: str | None) -> np.ndarray:
 
 
 def _require_every_level(data: Dataset, study: Study, unit: str, group: str | None) -> None:
-    counts = ", ".join(f"{count:,} {level}" for level, count in zip(data.levels, data.counts, strict=True))
+    counts = "; ".join(f"{level}: {count:,}" for level, count in zip(data.levels, data.counts, strict=True))
     remedy = "merge levels in study.query" if study.query else "move minor_below or major_above in sources.claims"
     for level, rows, groups in zip(data.levels, data.counts, data.groups_per_level, strict=True):
         if groups < 2:
