@@ -6,13 +6,15 @@ Every engine starts, warms up on a small fleet, and is then timed on the same Pa
 """
 
 import argparse
+import os
+import re
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness import DATA, hardware, measure, print_table
 
@@ -42,8 +44,7 @@ Engine = Callable[[Path], Answer]
 def totals_query() -> str:
     """Adds up every column of the baseline's trips, so that no engine can skip one."""
     baseline = (DATA / "baseline.sql").read_text()
-    conditions = "late_night morning daytime dusk early_night empty loaded full_load fatigue speeding overload".split()
-    every = ", ".join(f"sum({condition}_{unit})" for condition in conditions for unit in ("km", "secs"))
+    every = ", ".join(f"sum({column})" for column in re.findall(r"AS (\w+_(?:km|secs))\b", baseline))
     return f"SELECT count(*), sum({BANDS}), {every} FROM (\n{baseline}\n) WHERE {BANDS} >= 1"
 
 
@@ -70,10 +71,18 @@ def fleetrisk_engine() -> Engine:
 
 
 def spark_engine() -> Engine:
-    from fleetrisk.lake.session import session
+    from pyspark.sql import SparkSession
 
-    spark = session()  # the very settings that fleetrisk runs with
-    spark.conf.set("spark.sql.shuffle.partitions", "32")  # so that its sorts fit in memory
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings: dict[str, Any] = {
+        "spark.driver.memory": "4g",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:+UseTransparentHugePages",
+        "spark.sql.shuffle.partitions": "32",  # so that its sorts fit in memory
+        "spark.shuffle.compress": "false",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
 
     def run(folder: Path) -> Answer:
         pings = spark.read.parquet(str(folder / "pings"))
@@ -135,9 +144,13 @@ def main() -> None:
             rows.append(("fleetrisk, to committed `trips`", f"{answer.to_trips:.1f} s", "", "", *shown))
             rows.append(("fleetrisk, whole build", f"{seconds:.1f} s", "", "", *shown))
         else:
-            rows.append((name, f"{seconds:.1f} s", f"{seconds / ours.to_trips:.1f}x", f"{seconds / whole:.1f}x", *shown))
+            rows.append(
+                (name, f"{seconds:.1f} s", f"{seconds / ours.to_trips:.1f}x", f"{seconds / whole:.1f}x", *shown)
+            )
     print(f"{fleet.pings:,} pings, {fleet.trips:,} true trips; median of {options.rounds}; {hardware()}\n")
-    print_table(("", "Time", "Over ours to trips", "Over our whole build", "Start-up", "Peak memory", "Trips", "km"), rows)
+    print_table(
+        ("", "Time", "Over ours to trips", "Over our whole build", "Start-up", "Peak memory", "Trips", "km"), rows
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What each command runs. A job is imported when it is asked for, so that it needs only its own extra."""
 
 from datetime import date
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,12 @@ _DEMO = {"vehicles": 300, "days": 120, "seed": 0}
 
 
 def demo(out: Path) -> None:
-    import fleetrisk.cluster.start
-    import fleetrisk.lake.jars
+    from fleetrisk.lake.jars import java
 
-    fleetrisk.lake.jars.java()
+    # What is missing should show now, and not after the build.
+    java()
+    if find_spec("ray") is None:
+        raise ModuleNotFoundError(name="ray")
     say("This demo's fleet is synthetic: its pings, its claims and the effects behind them are simulated.", "bold")
     run(simulate(out=out, **_DEMO))
 

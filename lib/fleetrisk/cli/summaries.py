@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +23,7 @@ def built(config: Config, result: Built) -> None:
         return
     say(f"\nBuilt {', '.join(result.tables)} in {config.lake}", "bold")
     quality = result.run.facts.get("quality", {})
-    sections = {}
+    sections: dict[str, str] = {}
     if config.sources.pings:
         sections |= {"Pings": "ping_counts", "Driving": "driving"}
     if config.sources.claims:
@@ -44,7 +45,13 @@ def built(config: Config, result: Built) -> None:
 
 
 def trained(config: Path, result: Trained) -> None:
-    say(str(result))
+    say("\nOut-of-fold scores", "bold")
+    columns = ("model", "treatment", "log_loss", "rps", "accuracy", "g_mean", "macro_f1", "auc")
+    rows = [[*(row[name] for name in columns), "selected" if row["selected"] else ""] for row in result.leaderboard]
+    show_table(rows, (*columns, ""))
+    for finding in result.findings:
+        say(finding.replace("models CONFIG", f"models {shlex.quote(str(config))}"))
+    say(f"Report: {result.report}", "bold")
 
 
 def scored(config: Config, result: Scored) -> None:

@@ -45,6 +45,8 @@ class Config(Section):
             raise ValueError(f"sources.{name}: no study query reads it; {nearest(name, Sources.model_fields)}")
         for name in ("lake", "reports"):
             object.__setattr__(self, name, (self.folder / getattr(self, name).expanduser()).resolve())
+        if set(str(self.lake)) & set("[]^|"):
+            raise ValueError(f"lake: Delta's reader cannot open a path that holds [, ], ^ or |, as {self.lake} does")
         return self
 
     @field_validator("lake", "reports", mode="before")

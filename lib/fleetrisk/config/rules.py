@@ -20,7 +20,7 @@ class ClockBands(Section):
 
 
 class Rules(Section):
-    # The upper bounds keep a ping's fate within `telematics.reach`, on which partial rebuilds rely.
+    # The upper bounds keep a ping's influence local, on which partial rebuilds rely.
     jump_kmh: PositiveFloat = 200
     jump_slack_metres: float = Field(30, ge=0)
     jump_return_minutes: float = Field(5, ge=0, le=15)

@@ -38,25 +38,19 @@ def grade(rows: DataFrame, terms: ClaimTerms, columns: Collection[str]) -> DataF
         raise InputError("sources.claims: `perils` needs a `peril` column; set `columns: {peril: ...}`")
     claims = _one_row_each(rows, terms)
     heads = [f"coalesce({name}, 0)" for name in DAMAGES]
-    # Cents are whole, so that 0.1 + 0.2 lands on a threshold and not beside it.
-    return claims.sparkSession.sql(
-        f"""
-        WITH valued AS (
-          SELECT *, coalesce({", ".join(DAMAGES)}) IS NOT NULL AS itemised, {_price_factor(claims, terms)} AS factor
-          FROM {{claims}}
-        ), summed AS (
-          SELECT *,
-            round((if(itemised, {" + ".join(heads)}, coalesce(amount, 0)) + coalesce(reserve, 0)) * factor, 2) AS incurred,
-            round((if(itemised, greatest({", ".join(heads)}), coalesce(amount, 0)) + coalesce(reserve, 0)) * factor, 2)
-              AS largest
-          FROM valued
-        )
-        SELECT * EXCEPT (itemised, factor, largest), CASE
-          WHEN incurred <= 0 THEN NULL WHEN incurred > {terms.major_above!r} THEN 'major' WHEN largest < {terms.minor_below!r} THEN 'minor'
-          ELSE 'general' END AS loss_level
-        FROM summed
-        """,
-        claims=claims,
+    factor = _price_factor(claims, terms)
+
+    def incurred(itemised: str) -> str:
+        paid = f"if(coalesce({', '.join(DAMAGES)}) IS NULL, coalesce(amount, 0), {itemised})"
+        # In whole cents, so that 0.1 + 0.2 lands on a threshold and not beside it.
+        return f"round(({paid} + coalesce(reserve, 0)) * {factor}, 2)"
+
+    level = f"""CASE WHEN incurred <= 0 THEN NULL
+        WHEN incurred > {terms.major_above!r} THEN 'major'
+        WHEN {incurred(f"greatest({', '.join(heads)})")} < {terms.minor_below!r} THEN 'minor'
+        ELSE 'general' END"""
+    return claims.selectExpr("*", f"{incurred(' + '.join(heads))} AS incurred").selectExpr(
+        "*", f"{level} AS loss_level"
     )
 
 
@@ -68,7 +62,8 @@ def _one_row_each(rows: DataFrame, terms: ClaimTerms) -> DataFrame:
     elif terms.repeats == "snapshots":
         rows = sql(
             """SELECT DISTINCT * EXCEPT (newness) FROM (
-              SELECT *, rank() OVER (PARTITION BY claim_id ORDER BY valuation_date DESC NULLS LAST) AS newness FROM {rows}
+              SELECT *, rank() OVER (PARTITION BY claim_id ORDER BY valuation_date DESC NULLS LAST) AS newness
+              FROM {rows}
             ) WHERE newness = 1""",
             rows=rows,
         )

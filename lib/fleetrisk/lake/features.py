@@ -93,7 +93,8 @@ def _ratios(rows: DataFrame, period: str, highway_km: float, recent_trips: int |
           SELECT vehicle_id, {period}, count(DISTINCT route) / count(*) AS {UNFAMILIAR}
           FROM on_highways {recent} GROUP BY vehicle_id, {period}
         )
-        SELECT vehicle_id, {period}, {", ".join(DRIVING_COLUMNS)} FROM sums LEFT JOIN routes USING (vehicle_id, {period})
+        SELECT vehicle_id, {period}, {", ".join(DRIVING_COLUMNS)}
+        FROM sums LEFT JOIN routes USING (vehicle_id, {period})
         """,
         rows=rows,
     )

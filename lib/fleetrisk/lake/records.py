@@ -88,7 +88,8 @@ def days_with_new_capacity(old: DataFrame, new: DataFrame, vehicle_days: DataFra
     """The days with pings of vehicles whose capacities have changed. A renewal at the same capacity changes none."""
     steps = """
         SELECT vehicle_id, if(before IS NULL, NULL, cover_start) AS since, capacity FROM (
-          SELECT *, lag(capacity) OVER (PARTITION BY vehicle_id ORDER BY cover_start) AS before FROM {0} WHERE capacity > 0
+          SELECT *, lag(capacity) OVER (PARTITION BY vehicle_id ORDER BY cover_start) AS before
+          FROM {0} WHERE capacity > 0
         ) WHERE NOT capacity <=> before"""
     days = old.sparkSession.sql(
         f"""

@@ -21,13 +21,17 @@ from fleetrisk import progress
 from fleetrisk.errors import FleetriskError, InputError
 from fleetrisk.lake.jars import delta_jars, java
 
-_DELTA = {
+_AT_START = {
+    # Workers keep freed buffers: asking the system for fresh pages costs more than filling them.
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(512 << 20),
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(512 << 20),
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
 _EVERYWHERE = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.execution.arrow.maxBytesPerBatch": "8m",
     # Every Delta reader can open tables without these.
     "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
     # Statistics on the leading id and time columns are all that file skipping uses.
@@ -43,8 +47,10 @@ _ONE_MACHINE = {
     # Packed pings hardly compress, and here they cross no network.
     "spark.shuffle.compress": "false",
     "spark.shuffle.spill.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
 }
 _HEAP_MB_PER_CORE, _LEAST_HEAP_MB = 600, 2000
+_FEW_CORES = 4
 
 
 def session() -> SparkSession:
@@ -73,17 +79,23 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _java_options(cores: int) -> str:
+    options = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:+UseTransparentHugePages -Xms1g"
+    # The heavy work is in Python, and on few cores the optimising compiler takes more time than it saves.
+    return f"{options} -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m" if cores <= _FEW_CORES else options
+
+
 def _in_process() -> SparkContext:
     java()
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     cores = _cores()
-    settings = _DELTA | _for_one_machine(cores)
+    settings = _AT_START | _for_one_machine(cores)
     settings |= {
         "spark.master": f"local[{cores}]",
         "spark.app.name": "fleetrisk",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, delta_jars())),
         "spark.driver.memory": f"{max(_LEAST_HEAP_MB, cores * _HEAP_MB_PER_CORE)}m",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": _java_options(cores),
         "spark.sql.warehouse.dir": tempfile.gettempdir(),
     }
     conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
@@ -97,7 +109,7 @@ def _submitted() -> SparkContext:
     conf, jvm = SparkConf(), SparkContext._jvm
     assert jvm is not None
     is_local = conf.get("spark.master", "local").startswith("local")
-    for key, value in (_DELTA | (_for_one_machine(_cores()) if is_local else {})).items():
+    for key, value in (_AT_START | (_for_one_machine(_cores()) if is_local else {})).items():
         conf.setIfMissing(key, value)
     loader = jvm.Thread.currentThread().getContextClassLoader()
     jars = [] if loader.getResource("io/delta/sql/DeltaSparkSessionExtension.class") else delta_jars()

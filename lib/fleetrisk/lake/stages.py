@@ -1,9 +1,11 @@
 """The Spark side of a build, in order: read and check everything, then commit table by table."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
+from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
@@ -70,9 +72,9 @@ def _stage_trips(
     work.files = others + changes.standing + new_records(trip_pass.tallies, work.run.started_at)
     if scope.rewritten is None:
         work.stale_rejects.append("source = 'pings'")
-    elif replaced := {file.id for file in changes.new} | {file["file_id"] for file in changes.withdrawn}:
-        if changes.withdrawn or any(tally.refused for _, tally in trip_pass.tallies):
-            work.stale_rejects.append(f"file_id IN ({', '.join(map(repr, sorted(replaced)))})")
+    elif changes.withdrawn or any(tally.refused for _, tally in trip_pass.tallies):
+        replaced = {file.id for file in changes.new} | {file["file_id"] for file in changes.withdrawn}
+        work.stale_rejects.append(f"file_id IN ({', '.join(map(repr, sorted(replaced)))})")
     return scope if scope.rewritten != () else None
 
 
@@ -127,10 +129,11 @@ def _commit_study_input(work: Workspace, views: dict[str, DataFrame]) -> None:
             # As a subquery, it can only be a query.
             rows = work.spark.sql(f"SELECT * FROM ({query.strip().removesuffix(';')}\n)")
             work.commit(f"study_input/{study.name}", records.with_plain_names(rows))
-        except PySparkException as error:
-            if (error.getSqlState() or "XX")[:2] not in ("21", "22", "42", "0A"):  # cardinality, data, syntax, support
-                raise
-            raise InputError(f"study.query: {str(error).split('SQLSTATE')[0].strip()}") from None
+        except (PySparkException, Py4JError) as error:
+            # The SQL standard's classes for cardinality, data, syntax and support. Others are not the query's fault.
+            if mistake := re.search(r"(\[[A-Z_.]+\] (?:(?!SQLSTATE).)*)SQLSTATE: (21|22|42|0A)", str(error)):
+                raise InputError(f"study.query: {mistake[1].strip()}") from None
+            raise
         finally:
             for name in views:
                 work.spark.catalog.dropTempView(name)

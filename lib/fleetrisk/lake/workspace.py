@@ -1,5 +1,6 @@
 """One build's view of the lake: the staged rows, the table versions so far, and the way back."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -33,6 +34,7 @@ class Workspace:
         """SQL conditions for the rejects of files that were read again."""
         self._full = full
         self._created: list[Path] = []
+        self._restore()
 
     @cached_property
     def spark(self) -> "SparkSession":
@@ -50,7 +52,6 @@ class Workspace:
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
-        self._restore()
         try:
             yield
         except Exception:
@@ -87,7 +88,9 @@ class Workspace:
 
         folder = self.staging.folder / table
         folder.mkdir(parents=True, exist_ok=True)
-        return self.spark.read.schema(from_arrow_schema(schema)).parquet(_literal(folder))
+        return self.spark.read.schema(from_arrow_schema(schema)).parquet(
+            re.sub(r"[{}*?\\]", r"\\\g<0>", str(folder))
+        )  # a glob
 
     def table(self, name: str) -> "DataFrame":
         from fleetrisk.lake.delta import read
@@ -108,8 +111,3 @@ class Workspace:
     def query(self, sql: str, *tables: str) -> list[dict[str, Any]]:
         """A small answer from committed tables, without a Spark job's overhead."""
         return self.lake.query(sql, {table: self.run.versions[table] for table in tables}).to_pylist()
-
-
-def _literal(path: Path) -> str:
-    """Spark takes a path for a glob."""
-    return "".join(f"\\{mark}" if mark in "[]{}*?\\" else mark for mark in str(path))

@@ -11,7 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook
@@ -109,7 +111,10 @@ def _spreadsheet(path: Path, part: Part, expected: Collection[str]) -> Cells:
         raise InputError(f"there is no sheet {part.sheet!r}; {nearest(part.sheet, book.sheet_names)}")
     sheets = {}
     for name in [part.sheet] if part.sheet else book.sheet_names:
-        rows = [[_cell_text(cell) for cell in row] for row in book.get_sheet_by_name(name).to_python()]
+        rows = [
+            [_cell_text(cell) for cell in row]
+            for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+        ]
         if any(cell.strip() for row in rows[:HEAD_ROWS] for cell in row):
             sheets[name] = rows
     named = {name: fit(rows[:HEAD_ROWS], expected)[0] for name, rows in sheets.items()}
@@ -156,7 +161,7 @@ def _delimited(path: Path, part: Part, expected: Collection[str]) -> Cells:
         if len(lines) == lexer.line_num:
             return
         names = [str(position) for position in range(len(header))]
-        wanted = {names[position]: pa.string() for position in positions}
+        wanted = {names[-1]: pa.binary()} | {names[position]: pa.string() for position in positions}
         with open_bytes(path) as stream:
             for batch in pyarrow.csv.open_csv(
                 stream,
@@ -175,9 +180,21 @@ def _delimited(path: Path, part: Part, expected: Collection[str]) -> Cells:
                     strings_can_be_null=True,
                 ),
             ):
+                for column in [*batch.columns, pa.array(malformed, pa.string())]:
+                    _require_closed_quotes(column, separator, len(header))
                 yield [batch[names[position]] for position in positions]
+        _require_closed_quotes(pa.array(malformed, pa.string()), separator, len(header))
 
     return Cells(header, batches, separator, malformed)
+
+
+def _require_closed_quotes(cells: pa.Array, separator: str, width: int) -> None:
+    """A stray quote swallows the rows below it into one cell or one malformed row, and they would go uncounted."""
+    if (text := cells.buffers()[2]) and (np.frombuffer(text, np.uint8) == ord("\n")).any():
+        mark = f"\\x{ord(separator):02x}"
+        whole_row = rf"\n([^{mark}\n]*{mark}){{{min(max(width - 1, 1), 100)}}}"
+        if swallowed := cells.filter(pc.match_substring_regex(cells, whole_row)):
+            raise InputError(f"a quote is opened and not closed near {str(swallowed[0])[:60]!r}")
 
 
 def _nothing() -> Cells:

@@ -89,11 +89,8 @@ def _without_empty_rows(arrays: list[pa.Array], missing: Sequence[str]) -> list[
 
 
 def _with_malformed(batch: Batch, cells: Cells) -> Batch:
-    lines = [cells.malformed.pop(0) for _ in range(len(cells.malformed))]
-    for line in lines:
-        if "\n" in line.strip():
-            raise InputError(f"a quote is opened and not closed in the row that starts {line[:60]!r}")
-    batch.refuse_lines(lines)
+    batch.refuse_lines(cells.malformed.copy())
+    cells.malformed.clear()
     return batch
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -102,7 +103,7 @@ class Clock:
         offset = (number("zone_hour") * 60 + number("zone_minute")) * (1 - 2 * holds("sign", "-"))
         seconds = (hour * 60 + number("minute") - offset) * 60 + number("second")
         milliseconds = days.cast(pa.int32()).to_numpy(False) * float(_DAY_MS) + (seconds * 1000 + 1e-4) // 1
-        stamps = pa.array(milliseconds, mask=hour > 23, from_pandas=True).cast(pa.int64())
+        stamps = pa.array(milliseconds, mask=(hour > 23) | np.isnan(milliseconds)).cast(pa.int64())
         is_wall = holds("zone", "")
         return Times(pc.if_else(is_wall, stamps, None).cast(WALL), pc.if_else(is_wall, None, stamps).cast(INSTANT))
 
@@ -131,12 +132,16 @@ def _find_order(columns: Sequence[pa.Array]) -> bool | None:
         raise InputError(
             f"{short[0]!r} may start with the year, the month or the day: set `time_format` or `day_first`"
         )
-    day_first, month_first = ([parts[0] for parts in dates if 12 < int(parts[at]) <= 31] for at in (1, 3))
+    day_first, month_first = (
+        [parts[0] for parts in dates if int(parts[4 - at]) <= 12 < int(parts[at]) <= 31] for at in (1, 3)
+    )
     if day_first and month_first:
         raise InputError(f"{day_first[0]!r} has the day first, and {month_first[0]!r} the month: set `day_first`")
     if day_first or month_first or all(parts[2] == "." for parts in dates):
         return not month_first
-    if doubtful := [parts[0] for parts in dates if int(parts[1]) != int(parts[3])]:
+    if doubtful := [
+        parts[0] for parts in dates if int(parts[1]) != int(parts[3]) and int(parts[1]) <= 12 >= int(parts[3])
+    ]:
         raise InputError(f"{doubtful[0]!r} may have the day or the month first: set `day_first` to true or false")
     return None
 

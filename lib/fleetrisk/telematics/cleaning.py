@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.telematics.reach import EXCURSION
 from fleetrisk.telematics.records import (
     HOUR,
@@ -29,7 +29,7 @@ _ZEROS_THAT_CONVICT = 6
 """So many reports of 0 km/h, with none other, from a vehicle that moves show a dead speed sensor."""
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def clean(pings: Array, fates: Array, track: Array, limits: Limits) -> Array:
     """Gives each of the pings, which are in time order, its fate. Returns the kept ones, laid in `track`."""
     track = _one_per_time(pings, fates, track)
@@ -42,7 +42,7 @@ def clean(pings: Array, fates: Array, track: Array, limits: Limits) -> Array:
     return track
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def sort_by_time(pings: Array, spare: Array) -> bool:
     """Sorts in place if few pings are astray, as in most feeds, and says whether that was so."""
     budget = 8 * len(pings)
@@ -60,7 +60,7 @@ def sort_by_time(pings: Array, spare: Array) -> bool:
     return True
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _precedes(a: Any, b: Any) -> bool:
     for ours, theirs in (
         (float(a.lat), float(b.lat)),
@@ -76,7 +76,7 @@ def _precedes(a: Any, b: Any) -> bool:
     return a.part < b.part
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _one_per_time(pings: Array, fates: Array, track: Array) -> Array:
     first = size = 0
     while first < len(pings):
@@ -102,7 +102,7 @@ def _one_per_time(pings: Array, fates: Array, track: Array) -> Array:
     return track[:size]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _survivors(track: Array, fates: Array) -> Array:
     size, previous = 0, -1
     for at in range(len(track)):
@@ -114,7 +114,7 @@ def _survivors(track: Array, fates: Array) -> Array:
     return track[:size]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _return_from_jump(track: Array, anchor: int, direction: int, limits: Limits) -> int:
     """The first fix, going one way from a jump at `anchor`, that is back within its reach; -1 if none is in time."""
     astray = anchor + direction
@@ -131,7 +131,7 @@ def _return_from_jump(track: Array, anchor: int, direction: int, limits: Limits)
     return -1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _mark_jumps(track: Array, fates: Array, limits: Limits) -> bool:
     """Drops excursions: fixes between a jump and the return from it.
 
@@ -163,7 +163,7 @@ def _mark_jumps(track: Array, fates: Array, limits: Limits) -> bool:
     return found > 0
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _forget_dead_speeds(track: Array, period: int, limits: Limits) -> None:
     first = 0
     while first < len(track):
@@ -179,7 +179,7 @@ def _forget_dead_speeds(track: Array, period: int, limits: Limits) -> None:
         first = end
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _mark_thinned(track: Array, fates: Array, limits: Limits) -> bool:
     """Without a working speed, keeps the first fix in each tick of the clock, since noise inflates short steps."""
     any_thinned = False

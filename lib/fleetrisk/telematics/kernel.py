@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.telematics import speed_units
 from fleetrisk.telematics.catalogue import CONDITIONS, FAMILIES
 from fleetrisk.telematics.cleaning import clean, sort_by_time
@@ -84,7 +84,7 @@ def run_pass(fleet: Fleet, capacities: Fleet, context: Context, since: int, unti
     return Passed(out.runs[:runs], out.sums[:runs], out.days[:days], out.fates[:days])
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sort_nearly_sorted(pings: Array, edges: Array, spare: Array) -> Array:
     unsorted = np.empty(len(edges) - 1, np.bool_)
     for vehicle in range(len(unsorted)):
@@ -92,7 +92,7 @@ def _sort_nearly_sorted(pings: Array, edges: Array, spare: Array) -> Array:
     return unsorted
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _pass(
     all_pings: Array,
     edges: Array,
@@ -119,7 +119,7 @@ def _pass(
     return int(runs), int(days)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count_days(
     vehicle: int, pings: Array, fates: Array, track: Array, segments: Array, days: Array, counts: Array
 ) -> int:
@@ -137,7 +137,7 @@ def _count_days(
     return row + 1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _load_state(ping: Any, capacity: float, limits: Limits) -> int:
     """From the weight; NO_STATE without one, or with one too far below zero to be drift."""
     share = ping.load / capacity
@@ -150,13 +150,13 @@ def _load_state(ping: Any, capacity: float, limits: Limits) -> int:
     return FULL if share <= 1 + _SHARE_ROUNDING else OVERLOAD
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _add(sums: Array, run: int, slot: int, metres: int, milliseconds: int) -> None:
     sums[run, slot, 0] += metres
     sums[run, slot, 1] += milliseconds
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sum_runs(
     vehicle: int,
     pings: Array,

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.telematics.records import CAPACITY, DAY, NO_LOAD, NO_SPEED, PACKED, PER_DEGREE, PER_KMH, SLICE, Array
 
 BLOCKS = pa.schema(
@@ -100,7 +100,7 @@ def _buckets(names: pa.Array, buckets: int) -> Array:
     return _hash(np.frombuffer(names.buffers()[2] or b"", np.uint8).copy(), offsets, buckets)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _hash(text: Array, offsets: Array, buckets: int) -> Array:
     """FNV-1a, which unlike Python's hash is the same in every process."""
     result = np.empty(len(offsets) - 1, np.int64)
@@ -112,7 +112,7 @@ def _hash(text: Array, offsets: Array, buckets: int) -> Array:
     return result
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count(vehicle: Array, time: Array, kept: Array, lanes: Array, lane_count: int) -> tuple[Array, Array, int]:
     """Each row's block, or -1; the rows of each block; and the first slice."""
     low, high = 2**62, -(2**62)
@@ -129,7 +129,7 @@ def _count(vehicle: Array, time: Array, kept: Array, lanes: Array, lane_count: i
     return keys, counts, first_slice
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _scatter(
     records: Array,
     cursors: Array,

@@ -17,7 +17,7 @@ LONGEST_SILENCE = DAY
 def margin(limits: Limits) -> int:
     """Pings further than this from a trip cannot change it."""
     fate = 2 * EXCURSION + HOUR + limits.dense  # a jump and its rival, then the hour that shows a dead speed sensor
-    segment = limits.stay + limits.hold + 3 * limits.silence
+    segment = 2 * (limits.stay + limits.standstill) + limits.hold + 2 * limits.silence
     return fate + segment + limits.standstill + limits.silence
 
 

@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.config.names import column_name
 from fleetrisk.config.rules import Rules
 from fleetrisk.config.sources import PingPart
@@ -40,7 +40,7 @@ def screen(batch: Batch, rules: Rules, read_at: datetime) -> tuple[pa.Table, Cou
     def by_word(name: str, meaning: Callable[[str], float], missing: float, kind: type) -> Array:
         if name not in columns:
             return np.full(rows, missing, kind)
-        meanings = np.array([*map(meaning, columns[name].dictionary.to_pylist()), missing], kind)
+        meanings: Array = np.array([*map(meaning, columns[name].dictionary.to_pylist()), missing], kind)
         return meanings.take(columns[name].indices.fill_null(len(meanings) - 1).to_numpy())
 
     states = {_word(word): _STATES[state] for state, words in part.load_states.items() for word in words}
@@ -94,7 +94,7 @@ def _frozen(values: Array) -> Array:
     return values
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _find_faults(time: Array, lat: Array, lon: Array, kept: Array, first: int, faults: Array, per_day: Array) -> None:
     for row in range(len(time)):
         if not kept[row]:

@@ -1,8 +1,8 @@
 """What happened between each kept ping and the next: driving, standing or silence, and speeding."""
 
 import numpy as np
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.telematics.reach import LONGEST_SILENCE
 from fleetrisk.telematics.records import KMH, NO_SPEED, PER_KMH, Array, Limits
 from fleetrisk.telematics.track import distance, is_jump, step_jumps
@@ -21,7 +21,7 @@ UNKNOWN, WITHIN, ABOVE, ABOVE_BY_POSITIONS = -1, 0, 1, 2
 _ROUNDING = 1e-9
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def classify(track: Array, pings: Array, segments: Array, limits: Limits) -> None:
     _mark_stays(track, segments, limits)
     for at in range(len(track) - 1):
@@ -41,7 +41,7 @@ def classify(track: Array, pings: Array, segments: Array, limits: Limits) -> Non
             continue
         segment.metres, segment.driving = metres, elapsed
         if elapsed >= limits.slow_segment:
-            segment.driving = min(elapsed, max(1, round(metres / limits.slow_speed)))
+            segment.driving = min(elapsed, max(1, round(round(metres) / limits.slow_speed)))
         if pings[fix.ping].limit != NO_SPEED:
             allowed = pings[fix.ping].limit * (KMH / PER_KMH) + limits.tolerance + _ROUNDING
             if np.isnan(fix.speed):
@@ -51,7 +51,7 @@ def classify(track: Array, pings: Array, segments: Array, limits: Limits) -> Non
     _confirm_speeding(segments[: max(0, len(track) - 1)], limits)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _confirm_speeding(segments: Array, limits: Limits) -> None:
     first = 0
     while first < len(segments):
@@ -64,7 +64,7 @@ def _confirm_speeding(segments: Array, limits: Limits) -> None:
         first = end + 1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _stays(track: Array, anchor: int, end: int, radius: float) -> bool:
     # From the far end, where a moving vehicle gives itself away at once.
     for at in range(end, anchor, -1):
@@ -73,7 +73,7 @@ def _stays(track: Array, anchor: int, end: int, radius: float) -> bool:
     return end > anchor
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _mark_stays(track: Array, segments: Array, limits: Limits) -> None:
     """Marks the union of all stays. Each step goes to the last anchor that extends one, so time is linear."""
     end = 0
@@ -82,7 +82,7 @@ def _mark_stays(track: Array, segments: Array, limits: Limits) -> None:
         while (
             track[end].time - track[at].time < limits.stay
             and end + 1 < len(track)
-            and track[end + 1].time - track[end].time < limits.silence
+            and track[end + 1].time - track[end].time < limits.standstill
         ):
             end += 1
         possible = track[end].time - track[at].time >= limits.stay and track[at].step <= limits.stay_radius
@@ -100,3 +100,19 @@ def _mark_stays(track: Array, segments: Array, limits: Limits) -> None:
         while later > anchor and not _stays(track, later, segments[later].stay_end, limits.stay_radius):
             later -= 1
         anchor, proven = (later, True) if later > anchor else (end + 1, False)
+    for at in range(1, len(track) - 1):
+        if segments[at - 1].in_stay and not segments[at].in_stay:
+            segments[at].in_stay = _prolongs_stay(track, segments, at, limits)
+
+
+@compiled()
+def _prolongs_stay(track: Array, segments: Array, at: int, limits: Limits) -> bool:
+    """A stay that is long enough goes on for as long as the vehicle keeps near its anchor, as in a yard."""
+    if track[at + 1].time - track[at].time >= limits.standstill:
+        return False
+    for anchor in range(at - 1, -1, -1):
+        if not segments[anchor].in_stay or track[at].time - track[anchor].time > limits.stay + limits.standstill:
+            break
+        if 0 < segments[anchor].stay_end <= at and _stays(track, anchor, at + 1, limits.stay_radius):
+            return True
+    return False

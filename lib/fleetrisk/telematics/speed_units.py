@@ -4,8 +4,8 @@ import math
 from datetime import date, timedelta
 
 import numpy as np
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.config.columns import UNITS
 from fleetrisk.errors import InputError
 from fleetrisk.telematics.records import DAY, MINUTE, Array, Limits
@@ -17,7 +17,6 @@ _SHORTEST_CHORD = 30_000
 """Dense fixes are taken this far apart, so that their noise does not pass for distance."""
 _PLAUSIBLE = (0.7, 1.25)
 """Right units give 0.83 to 1.02 on real feeds; the nearest wrong ones, 0.63 and 1.33."""
-_TYPICAL = 0.95
 _FEWEST_CHORDS = 10
 _STANDARD_ERRORS = 3
 
@@ -27,7 +26,7 @@ def no_evidence(parts: int) -> Array:
     return np.zeros((parts, _PERIODS, 6))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def gather(track: Array, pings: Array, segments: Array, since: int, until: int, limits: Limits, sums: Array) -> None:
     first, reported = 0, 0.0
     for at in range(len(track) - 1):
@@ -67,7 +66,7 @@ def _check(sums: Array, where: str, unit: str) -> None:
     if _PLAUSIBLE[0] * reported - doubt <= length <= _PLAUSIBLE[1] * reported + doubt:
         return
     scales = UNITS["speed"]
-    likely = min(scales, key=lambda name: abs(ratio * scales[unit.lower()] / scales[name] - _TYPICAL))
+    likely = min(scales, key=lambda name: abs(ratio * scales[unit.lower()] / scales[name] - 1))
     raise InputError(
         f"sources.pings ({where}): positions show {ratio:.2f} times the distance that `speed` in {unit} gives. "
         f"Set `units: {{speed: {likely}}}` if that is its unit, list files that differ as separate parts, "

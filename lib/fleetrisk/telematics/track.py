@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.telematics.records import Array, Limits
 
 EARTH_RADIUS = 6_371_008.8
@@ -26,7 +26,7 @@ _SMALL_ANGLE = 0.005
 """Within 32 km, a sine may stand for its angle to one part in a million."""
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def distance(a: Any, b: Any) -> float:
     north, east = b.lat - a.lat, b.lon - a.lon
     if abs(north) + abs(east) < _SMALL_ANGLE:
@@ -35,11 +35,11 @@ def distance(a: Any, b: Any) -> float:
     return 2 * EARTH_RADIUS * math.asin(min(1.0, math.sqrt(haversine)))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def is_jump(metres: float, milliseconds: int, limits: Limits) -> bool:
     return metres > limits.jump_speed * abs(milliseconds) + limits.jump_slack
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def step_jumps(track: Array, at: int, limits: Limits) -> bool:
     return 0 <= at < len(track) - 1 and is_jump(track[at].step, track[at + 1].time - track[at].time, limits)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.telematics.records import CAPACITY, PACKED, PING, SLICE, Array
 
 
@@ -72,13 +72,13 @@ def capacities_of(vehicles: pa.Array, blocks: Sequence[Block]) -> Fleet:
     return Fleet(vehicles, np.searchsorted(owners[order], np.arange(len(vehicles) + 1)), records[order])
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count(packed: Array, owners: Array, counts: Array) -> None:
     for row in range(len(packed)):
         counts[owners[packed[row].vehicle]] += 1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _scatter(packed: Array, base_time: int, owners: Array, cursors: Array, pings: Array) -> None:
     for row in range(len(packed)):
         source = packed[row]

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test test-slow lint prerequisites
+
+demo: .venv/.demo
+	@$(BIN)/fleetrisk demo
+
+test: lint
+	$(BIN)/pytest
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -m slow
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip prerequisites
+	@echo "Installing fleetrisk with Spark and Ray into .venv (about 1.8 GB)"
+	@$(INSTALL) ".[spark,ray]" && touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip prerequisites
+	@echo "Installing fleetrisk with every extra and the checking tools into .venv (about 2.2 GB)"
+	@$(INSTALL) ".[dev]" && touch $@
+
+$(BIN)/pip: | prerequisites
+	@$(PYTHON) -m venv .venv
+
+# $(error) says what is missing in one line.
+JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
+prerequisites:
+	$(if $(shell $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) and print(1)' 2>/dev/null),,\
+	  $(error Python 3.11 or later is missing: install it, or name it with PYTHON=python3.x))
+	$(if $(shell $(PYTHON) -c 'import ensurepip, venv; print(1)' 2>/dev/null),,\
+	  $(error Python's venv module is missing: install it (python3-venv on Debian)))
+	$(if $(shell "$(JAVA)" -version 2>&1 | grep -E 'version "(1[7-9]|[2-9][0-9])'),,\
+	  $(error Java 17 or later is missing: install it, or set JAVA_HOME))
+	$(if $(shell $(PYTHON) -c 'import sys, ctypes; sys.platform == "linux" and ctypes.CDLL("libgomp.so.1"); print(1)' 2>/dev/null),,\
+	  $(error OpenMP, which LightGBM needs, is missing: install it (libgomp1 on Debian)))
+	@:

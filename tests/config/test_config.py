@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import pytest
+
+from fleetrisk.config import load_config
+from fleetrisk.errors import InputError
+
+PINGS = "timezone: UTC\nsources: {pings: {path: a.csv}}\n"
+
+
+def load(folder, text):
+    (folder / "fleet.yaml").write_text(text)
+    return load_config(folder / "fleet.yaml")
+
+
+def test_paths_are_relative_to_the_config(tmp_path):
+    config = load(tmp_path, PINGS + "reports: ../out")
+    assert (config.lake, config.reports) == (tmp_path / "lake", tmp_path.parent / "out")
+
+
+def test_all_mistakes_come_at_once_with_the_nearest_name(tmp_path):
+    text = """
+timezone: America/Chicgo
+sources:
+  pings: {path: a.csv, colums: {}}
+  claims: {path: b.csv, columns: {claim: id}}
+  vehicles: {path: c.csv, units: {capacity: tones}}
+rules: {fatigue_hour: 4, bands: {mornin: 6}}
+"""
+    with pytest.raises(InputError) as caught:
+        load(tmp_path, text)
+    for name in ("America/Chicago", "columns", "claim_id", "tonnes", "fatigue_hours", "morning"):
+        assert f"did you mean {name!r}" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "must hold settings"),
+        ("a: [", "not valid YAML"),
+        (PINGS + "timezone: UTC", "'timezone' is given twice"),
+        ("sources: {pings: {path: a.csv}}", "timezone: pings need one"),
+        ("sources: {}", "name at least one source"),
+        ("timezone: UTC\nsources: {ping: {path: a.csv}}", "did you mean 'pings'"),
+        (PINGS + "rules: {short_km: 600}", "short_km must not exceed long_km"),
+        (PINGS + "rules: {bands: {dusk: 7}}", "bands.daytime must start before bands.dusk"),
+        (PINGS + "lake: lake[2]", "cannot open a path"),
+        (PINGS + "lake: s3://bucket/lake", "local or mounted"),
+        ("sources: {claims: [{path: a, currency: USD}, {path: b, currency: EUR}]}", "disagree on currency"),
+    ],
+)
+def test_mistakes(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, text)
+
+
+def test_words_that_yaml_would_change_stay_text(tmp_path):
+    config = load(tmp_path, "sources: {claims: {path: a, missing: [no, 007, 12:30, -1], columns: {claim_id: NO}}}")
+    [part] = config.sources.claims
+    assert (part.missing, part.columns) == (["no", "007", "12:30", "-1"], {"claim_id": "NO"})
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[2] / "conf").glob("*.yaml")), ids=lambda path: path.stem
+)
+def test_shipped_configs_write_outside_conf(path):
+    assert "out" in load_config(path).lake.parts

@@ -1,0 +1,251 @@
+"""A file as users really save it gives the clean file's rows, or a message that names the cause."""
+
+import bz2
+import gzip
+import zipfile
+from datetime import UTC, date, datetime
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleetrisk.config.columns import Column
+from fleetrisk.config.sources import ClaimPart, Part, PingPart, RegionalPart
+from fleetrisk.errors import InputError
+from fleetrisk.sources import Reason, Tally, checked_tallies, find_files, find_paths, group_pieces, read, table_columns
+
+CLEAN = "vehicle_id,time,lat,lon\n007,2023-05-13 09:00:00,35.25,-97.5\nB 2,2023-05-13 21:30:15,35.5,-97.125\n"
+ROWS = [
+    {"vehicle_id": "007", "time": datetime(2023, 5, 13, 14, tzinfo=UTC), "lat": 35.25, "lon": -97.5},
+    {"vehicle_id": "B 2", "time": datetime(2023, 5, 14, 2, 30, 15, tzinfo=UTC), "lat": 35.5, "lon": -97.125},
+]
+
+
+def load(folder, content=None, name="file.csv", part=PingPart, columns_read=None, **settings):
+    """The accepted rows and the rejects, after the check on how many were refused."""
+    if content is not None:
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    files = find_files(folder, "source", [part(path=name, **settings)])
+    columns, rows, rejects, tally = columns_read or table_columns(files), [], [], Tally()
+    for piece in (piece for group in group_pieces(files, 8) for piece in group):
+        for batch in read(piece, columns, "America/Chicago"):
+            tally.count(batch)
+            rows += pa.table(batch.columns).filter(batch.kept).to_pylist() if batch.columns else []
+            rejects += [row for refusal in batch.refusals for row in refusal.rejects.to_pylist()]
+    assert tally.rows == len(rows) + len(rejects)
+    checked_tallies(files, [{files[0].id: tally}])
+    return rows, rejects
+
+
+def column(folder, kind, values, separator="|", **settings):
+    content = f"n{separator}x\n" + "".join(f"1{separator}{value}\n" for value in values)
+    columns = [Column("n", "id"), Column("x", kind)]
+    return [row["x"] for row in load(folder, content, part=Part, columns_read=columns, **settings)[0]]
+
+
+FORMS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "empty rows": "\n\n" + CLEAN.replace("\n", "\n\n,,,\n  \n , , , \n"),
+    "a title": "Fleet export; May, 2023\nmade by,dispatch,,\n\n" + CLEAN,
+    "header case and spacing": CLEAN.replace("vehicle_id,time", " Vehicle ID ,TIME"),
+    "padded cells": CLEAN.replace(",", " , "),
+    "quotes": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "a trailing separator": CLEAN.replace("\n", ",\n"),
+    "a note of two lines": CLEAN.replace("lon\n", "lon,note\n").replace("5\n", '5,"a\nb"\n'),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_of_a_csv_file(tmp_path, form):
+    assert load(tmp_path, FORMS[form]) == (ROWS, [])
+
+
+def test_formats_and_encodings(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.ZIP", "w") as archive:
+        archive.writestr("inner.csv", CLEAN)
+    pq.write_table(pa.Table.from_pylist(ROWS), tmp_path / "a.parquet", row_group_size=1)
+    pq.write_table(
+        pa.Table.from_pylist(ROWS), tmp_path / "hive.parquet", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    sheet = pd.DataFrame(ROWS).assign(time=lambda rows: rows.time.dt.tz_convert("America/Chicago").dt.tz_localize(None))
+    sheet.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    for name in ("a.ZIP", "a.parquet", "hive.parquet", "a.xlsx"):
+        assert load(tmp_path, name=name)[0] == ROWS, name
+    assert load(tmp_path, gzip.compress(CLEAN.encode()), "a.csv.gz")[0] == ROWS
+    assert load(tmp_path, bz2.compress(CLEAN.encode()), "a.csv.bz2")[0] == ROWS
+    assert load(tmp_path, CLEAN.encode("utf-16"), encoding="utf-16")[0] == ROWS
+    chinese = CLEAN.replace("vehicle_id", "车牌").encode("gbk")
+    assert load(tmp_path, chinese, encoding="GBK", columns={"vehicle_id": "车牌"})[0] == ROWS
+
+
+@pytest.mark.parametrize("content", ["", "\n", "vehicle_id,time,lat,lon", "vehicle_id,time,lat,lon\n\n"])
+def test_a_quiet_days_file(tmp_path, content):
+    assert load(tmp_path, content) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2023-05-13T21:30:00",
+        "2023-05-13 21:30",
+        "2023-05-14T02:30:00Z",
+        "2023-05-14 02:30:00.000000000 UTC",
+        "2023-05-14 10:30:00 +0800",
+        "2023-05-13T21:30:00-05:00",
+        "2023/05/13 21:30:00",
+        "13/05/2023 21:30",
+        "13.05.2023, 21:30:00",
+        "5/13/23 9:30 PM",
+        "13-May-2023 21:30",
+        "May 13, 2023 9:30:00 pm",
+        "1684031400",
+        "1684031400000",
+        "1684031400000000",
+        "45059.895833333336",
+        "20230513213000",
+    ],
+)
+def test_spellings_of_a_time(tmp_path, spelling):
+    expected = datetime(2023, 5, 14, 2, 30, tzinfo=UTC)
+    assert column(tmp_path, "time", [spelling]) == [expected]
+    assert column(tmp_path, "time", ["2023-05-13 21:30:00", spelling, "soon", ""]) == [expected, expected, None]
+    assert column(tmp_path, "date", [spelling]) == [date(2023, 5, 13)]
+
+
+@pytest.mark.parametrize(
+    "spelling", ["2023-02-30", "2023-05", "2023", "May 2023", "13/13/2023", "2023-05-13 25:00", "2023-05-13 09:00 CEST"]
+)
+def test_what_is_no_time_is_refused(tmp_path, spelling):
+    assert column(tmp_path, "date", ["9999-12-31", spelling]) == [date(9999, 12, 31)]
+
+
+def test_day_or_month_first_is_never_guessed(tmp_path):
+    with pytest.raises(InputError, match=r"file.csv: column 'x': '03/04/2023' .* set `day_first`"):
+        column(tmp_path, "date", ["03/04/2023"])
+    assert column(tmp_path, "date", ["03/04/2023"], day_first=False) == [date(2023, 3, 4)]
+    assert column(tmp_path, "date", ["03/04/2023", "25/04/2023"])[0] == date(2023, 4, 3)
+    assert column(tmp_path, "date", ["23-04-03"], time_format="%y-%m-%d") == [date(2023, 4, 3)]
+    claims = "claim_id,vehicle_id,date,report_date\n1,A,03/04/2023,03/20/2023\n"
+    assert load(tmp_path, claims, part=ClaimPart)[0][0]["date"] == date(2023, 3, 4)
+
+
+def test_a_wall_clock_time_that_names_no_one_instant_is_refused(tmp_path):
+    times = ["2023-11-05 00:30", "2023-11-05 01:30", "2023-11-05 01:30-06:00", "2023-03-12 02:30"]
+    assert [time.hour for time in column(tmp_path, "time", times)] == [5, 7]
+
+
+@pytest.mark.parametrize(
+    ("values", "separator"),
+    [
+        (["1,234.5", "2,000"], "|"),
+        (["1.234,5", "2.000"], ";"),
+        (["$1,234.50", " 2000 "], "|"),
+        (["1 234,50 €", "2e3"], ";"),
+    ],
+)
+def test_spellings_of_a_number(tmp_path, values, separator):
+    assert column(tmp_path, "number", values, separator) == [1234.5, 2000]
+
+
+@pytest.mark.parametrize(("value", "separator"), [("1,234", "|"), ("1.234", ";")])
+def test_a_mark_that_could_be_either_is_never_guessed(tmp_path, value, separator):
+    with pytest.raises(InputError, match="set `decimal`"):
+        column(tmp_path, "number", [value], separator)
+    assert column(tmp_path, "number", [value], separator, decimal=value[1]) == [1.234]
+
+
+@given(st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=5), st.booleans())
+def test_any_amount_survives_either_convention(tmp_path_factory, cents, continental):
+    written = [f"{amount / 100:,.2f}" for amount in cents]
+    written = [text.translate(str.maketrans(",.", ".,")) for text in written] if continental else written
+    assert column(tmp_path_factory.mktemp("n"), "number", written) == [amount / 100 for amount in cents]
+
+
+def test_units_and_missing_codes(tmp_path):
+    content = (
+        "vehicle_id,time,lat,lon,v,load\nA,2023-05-13 09:00,35000000,-97000000,10,-9\nA,2023-05-13 09:01,1,1,?,2\n"
+    )
+    units = {"lat": "micro-degrees", "lon": "micro-degrees", "speed": "MPH", "load": "tonnes"}
+    rows, _ = load(tmp_path, content, columns={"speed": "V"}, units=units, missing=["?", -9])
+    assert [(row["speed"], row["load"]) for row in rows] == [(16.09344, None), (None, 2000)]
+    assert rows[0]["lat"] == 35
+
+
+def test_refused_rows_say_why(tmp_path):
+    bad = "A,soon,1,1\nA,2023-05-13 09:00,north,1\n,2023-05-13 09:00,1,1\nA,2023-05-13 09:00,,1\nA,2023-05-13 09:00\n"
+    rows, rejects = load(tmp_path, CLEAN + bad + CLEAN.split("\n", 1)[1] * 3)
+    assert rows == ROWS * 4
+    assert {(row["reason"], row["column"], row["value"]) for row in rejects} == {
+        (Reason.TIME.text, "time", "soon"),
+        (Reason.NUMBER.text, "lat", "north"),
+        (Reason.MISSING.text, "vehicle_id", None),
+        (Reason.NO_FIX.text, "lat", None),
+        (Reason.MALFORMED.text, None, "A,2023-05-13 09:00"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", CLEAN.replace("lat", "latitude"), "a.csv: there is no column 'lat'.*did you mean 'latitude'"),
+        ("a.csv", CLEAN.replace("lon", "LAT"), "2 columns are named 'lat'"),
+        ("a.csv", CLEAN.replace("B 2", "Müller").encode("cp1252"), "set `encoding`"),
+        ("a.csv", CLEAN.encode("utf-16"), "set `encoding`"),
+        ("a.csv", CLEAN.replace("007", '"007'), "quote is opened and not closed"),
+        ("a.csv", CLEAN.replace("\n", ",x\n").replace("5,x", '5,"x', 1), "quote is opened and not closed"),
+        (
+            "a.csv",
+            CLEAN + "A,soon,1,1\n" * 30,
+            "30 of 32 rows are refused.*'soon' in a.csv, column 'time'.*time_format",
+        ),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "a.csv.gz: cannot be read"),
+        ("a.parquet", CLEAN, "a.parquet: cannot be read"),
+        ("a.xlsx", CLEAN, "a.xlsx: cannot be read"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_named_with_the_cause(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, content, name)
+
+
+def test_other_columns_are_typed_by_all_their_values(tmp_path):
+    content = (
+        "Region,Income ($),Share,Code,Index,Name\n01001,52000,0.5,007,201706E012894,None\n2,NA,1,12,2017010001708,x\n"
+    )
+    assert load(tmp_path, content, part=RegionalPart)[0][0] == {
+        "region": "01001",
+        "income": 52000,
+        "share": 0.5,
+        "code": "007",
+        "index": "201706E012894",
+        "name": "None",
+    }
+
+
+def test_a_number_column_with_a_few_words_does_not_turn_to_text_unasked(tmp_path):
+    content = "region,income\n" + "".join(f"{at},{at * 100}\n" for at in range(1, 20)) + "20,(X)\n"
+    with pytest.raises(InputError, match=r"'income' \('\(X\)'\).*`missing`"):
+        load(tmp_path, content, part=RegionalPart)
+    assert load(tmp_path, content, part=RegionalPart, missing=["(X)"])[0][-1]["income"] is None
+    assert load(tmp_path, content, part=RegionalPart, text=["Income"])[0][0]["income"] == "100"
+
+
+def test_finding_files(tmp_path):
+    folder = tmp_path / "fleet [2023]"
+    (folder / "pings/_temporary").mkdir(parents=True)
+    for name in ("a.csv", "b[1].csv", "_SUCCESS", ".a.csv.crc", "~$b.xlsx", "_temporary/c.csv"):
+        (folder / "pings" / name).touch()
+    for pattern in ("pings", "pings/*", "pings/**/*.csv"):
+        assert [path.name for path in find_paths(folder, pattern)] == ["a.csv", "b[1].csv"]
+    assert [path.name for path in find_paths(folder, "pings/b[1].csv")] == ["b[1].csv"]
+    with pytest.raises(InputError, match="no file matches"):
+        find_files(folder, "pings", [Part(path="*.parquet")])
+    with pytest.raises(InputError, match="two parts match"):
+        find_files(folder, "pings", [Part(path="pings/a*"), Part(path="pings")])
