@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 import fleetrisk
+from fleetrisk.models import OrdinalRegression
 from fleetrisk.simulate import simulate
+from fleetrisk.store import Lake
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
@@ -16,13 +18,23 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize("seed", range(5))
 def test_planted_effects_come_back_with_the_right_sign(tmp_path, seed):
-    config = fleetrisk.load_config(simulate(tmp_path, 300, 120, seed).config)
+    config = fleetrisk.load_config(simulate(tmp_path, 500, 90, seed, ping_seconds=120, claims_per_year=16).config)
     fleetrisk.build(config)
     fleetrisk.train(config)
     planted = json.loads((tmp_path / "truth/effects.json").read_text())["coefficients"]
-    effects = json.loads((config.reports / "loss_level/results.json").read_text())["effects"]
-    found = {row["feature"]: row["estimate"] > 0 for row in effects if row["feature"] in planted}
-    assert found == {feature: effect > 0 for feature, effect in planted.items()}
+    signs = {feature: effect > 0 for feature, effect in planted.items()}
+
+    claims = Lake(config.lake).read("claim_features").to_pandas().query("exclusion.isna()")
+    fit = OrdinalRegression(levels=config.study.levels).fit(claims[list(planted)], claims.loss_level)
+    assert (fit.summary().estimate[list(planted)] > 0).to_dict() == signs
+
+    # Not told which features matter, the study may keep a near-copy, and then names it as the stand-in.
+    results = json.loads((config.reports / "loss_level/results.json").read_text())
+    found = {row["term"]: row["estimate"] > 0 for row in results["effects"]}
+    for row in results["omitted_terms"]:
+        if row["closest_term"] in found and row["correlation"] > 0.8:
+            found[row["term"]] = found[row["closest_term"]]
+    assert {feature: found.get(feature) for feature in planted} == signs
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

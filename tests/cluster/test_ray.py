@@ -59,7 +59,7 @@ class TestOnTwoWorkers:
         table = claims(200, strength=2)
         here, there = study_on(table), study_on(table, spread)
         assert [name for name in here.tables if not here.tables[name].equals(there.tables[name])] == []
-        assert Bundle([], "", here.predictor).to_bytes() == Bundle([], "", there.predictor).to_bytes()
+        assert Bundle([], "", here.selected.predictor).to_bytes() == Bundle([], "", there.selected.predictor).to_bytes()
 
     def test_a_shared_value_is_stored_once(self, spread):
         @dataclass

@@ -136,6 +136,7 @@ def test_repeated_claim_ids(tmp_path, table, terms, incurred, level):
         ("claims", REPEATED, {"repeats": "snapshots", "price_index": {2024: 1}}, "price_index lacks 2022"),
         ("claims", REPEATED.replace("amount", "paid"), {}, "there is no amount"),
         ("vehicles", "vehicle_id,age\nA,1\nA,2\n", {}, "vehicle_id 'A' has 2 rows"),
+        ("claims", "", {}, "a.csv holds no rows"),
         ("census", "region,x\n01,1\n1,2\n", {}, "region '1' has 2 rows"),
     ],
 )

@@ -39,7 +39,7 @@ import sys
 from fleetrisk.config import Config
 from fleetrisk.pipeline.train import train
 result = train(Config.model_validate({config_in(tmp_path).model_dump(mode="json", exclude_unset=True)!r}))
-print(result.model_version, result.promoted, result.beats_guess, "pyspark" in sys.modules)
+print(result.model.version, result.model.promoted, result.model.beats_guess, "pyspark" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout, done.stderr, done.returncode) == ("1 True False False\n", "", 0)
@@ -54,21 +54,21 @@ def test_a_model_s_life(tmp_path):
     lake.write("claim_features", published.slice(0, 50), "overwrite")  # as a build that died would leave it
 
     first = train(config)
-    assert (first.model_version, first.promoted, first.beats_guess) == (1, True, True)
+    assert (first.model.version, first.model.promoted, first.model.beats_guess) == (1, True, True)
     assert first.report == tmp_path / "reports/loss_level/report.html"
     results = results_beside(first.report)
     assert results["sample"][-1] == {"step": "used", "rows": 400}
-    assert results["leaderboard"] == first.leaderboard
-    assert list(first.leaderboard[0])[:9] == [
+    assert results["leaderboard"] == first.tables["leaderboard"]
+    assert list(first.tables["leaderboard"][0])[:9] == [
         *("model", "treatment", "selected", "log_loss", "rps", "accuracy", "g_mean", "macro_f1", "auc")
     ]
     assert last_run(lake, "train").versions == {"claim_features": 0}
-    assert train(config).model_version == 1
+    assert train(config).model.version == 1
 
     build(config, {"claim_features": claims(300, seed=1), "vehicle_years": FLEET})
     assert "rebuilt since" in warnings_in(write_report(config))
     second = train(config)
-    assert (second.model_version, second.promoted) == (2, False)
+    assert (second.model.version, second.model.promoted) == (2, False)
     assert "promote 2" in second.findings[-1]
     score(config, FLEET)
     assert "The leaderboard describes model 2, not these scores" in warnings_in(write_report(config))

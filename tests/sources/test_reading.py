@@ -154,6 +154,11 @@ def test_spellings_of_a_number(tmp_path, values, separator):
     assert column(tmp_path, "number", values, separator) == [1234.5, 2000]
 
 
+def test_negatives_and_full_width_digits(tmp_path):
+    written = ["(12.5)", "12.5-", "-$12.50", "\N{MINUS SIGN}\uff11\uff12.5", "n/a", "1$2"]
+    assert column(tmp_path, "number", written) == [-12.5] * 4 + [None]
+
+
 @pytest.mark.parametrize(("value", "separator"), [("1,234", "|"), ("1.234", ";")])
 def test_a_mark_that_could_be_either_is_never_guessed(tmp_path, value, separator):
     with pytest.raises(InputError, match="set `decimal`"):

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fleetrisk import registry
 from fleetrisk.config import Config
 from fleetrisk.config.columns import LOSS_LEVELS
-from fleetrisk.config.study import Study
+from fleetrisk.config.study import LossLevel
 from fleetrisk.parallel import serial_map
 from fleetrisk.store import Lake, Run, record
 from fleetrisk.studies import RECIPES, draw_sample
@@ -69,12 +69,12 @@ def claims(count, seed=0, strength=1.0):
 
 
 def sample_of(table, **settings):
-    study = Study(kind="loss_level", **settings)
+    study = LossLevel(**settings)
     return draw_sample(pa.Table.from_pandas(table, preserve_index=False), study, BUILT)
 
 
 def study_on(table, spread=serial_map, **settings):
-    return RECIPES["loss_level"](sample_of(table, **settings), Study(kind="loss_level", **settings), spread)
+    return RECIPES["loss_level"](sample_of(table, **settings), LossLevel(**settings), spread)
 
 
 def config_in(folder, **settings):

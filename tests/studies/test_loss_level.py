@@ -58,7 +58,7 @@ def test_a_category_that_separates_gets_no_estimate():
 def test_a_signal_beats_the_guess_with_honest_probabilities():
     outcome = study_on(claims(1500))
     board = outcome.tables["leaderboard"].set_index("model")
-    assert outcome.selection["beats_guess"]
+    assert outcome.selected.evidence["beats_guess"]
     assert (board.loc[["ordered_logit", "lightgbm"], ["gain_low", "g_mean"]] > [0, 0.36]).all(axis=None)
     assert board.loc["class_shares", ["accuracy", "auc", "g_mean"]].tolist() == [0.5, 0.5, 0]
     bins = outcome.tables["calibration"]
@@ -68,7 +68,7 @@ def test_a_signal_beats_the_guess_with_honest_probabilities():
 
 def test_noise_is_not_called_a_model():
     outcome = study_on(claims(600, strength=0))
-    assert not outcome.selection["beats_guess"]
+    assert not outcome.selected.evidence["beats_guess"]
     assert "not shown to beat" in outcome.findings[0].text
     assert outcome.tables["leaderboard"]["gain"].min() > -0.03
 
@@ -80,7 +80,7 @@ def test_small_studies_run_and_say_how_little_they_show(count):
     assert outcome.tables["failed_models"].empty
     assert "too few events" in words(outcome)
     assert len(outcome.tables["effects"]) <= count / 10
-    np.testing.assert_allclose(outcome.predictor.predict_proba(table).sum(axis=1), 1)
+    np.testing.assert_allclose(outcome.selected.predictor.predict_proba(table).sum(axis=1), 1)
 
 
 @pytest.mark.slow
@@ -88,7 +88,7 @@ def test_two_hundred_thousand_claims():
     outcome = study_on(claims(200_000))
     estimates = outcome.tables["effects"].set_index("term")["estimate"]
     assert estimates[list(EFFECTS)].to_dict() == pytest.approx(EFFECTS, abs=0.03)
-    assert outcome.selection["beats_guess"]
+    assert outcome.selected.evidence["beats_guess"]
 
 
 def test_a_category_of_two_vehicles_is_not_estimated_however_often_they_claim():

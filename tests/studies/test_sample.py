@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
-from fleetrisk.config.study import Study
+from fleetrisk.config.study import LossLevel
 from fleetrisk.errors import InputError
 from fleetrisk.studies import draw_sample
 from studies.planted import claims, sample_of
@@ -78,7 +78,7 @@ def test_any_table_with_an_ordered_target():
             "weight": [Decimal(index) / 2 for index in range(40)],
         }
     )
-    study = Study(kind="loss_level", query="q", target="Injury", levels=[2, 1, 0], group="crash", categorical=["light"])
+    study = LossLevel(query="q", target="Injury", levels=[2, 1, 0], group="crash", categorical=["light"])
     data = draw_sample(table, study, {}).scoring
     assert data.frame.dtypes.astype(str).to_dict() == {"light": "category", "belt": "float64", "weight": "float64"}
     assert set(data.target[data.frame["light"] == "1"]) == {2}
@@ -97,4 +97,4 @@ def test_any_table_with_an_ordered_target():
 )
 def test_mistakes_in_the_section(settings, message):
     with pytest.raises(ValidationError, match=message):
-        Study(kind="loss_level", **settings)
+        LossLevel(**settings)

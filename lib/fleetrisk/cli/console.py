@@ -1,5 +1,7 @@
 """Progress and errors on standard error, results on standard output. Users' text is never taken for markup."""
 
+import io
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +24,8 @@ _EXTRAS = {
 
 
 def _console(stderr: bool = False) -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a scheduler's locale may be ASCII
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from fleetrisk.pipeline.train import Trained
     from fleetrisk.registry import ModelRecord
 
+_HEADLINE_TABLES = {
+    "leaderboard": ("Out-of-fold scores", ("model", "treatment", "log_loss", "auc", "accuracy", "g_mean")),
+    "comparison": ("Models, best first", ("model", "elpd_loo", "elpd_diff", "elpd_diff_se", "dic")),
+}
+
 
 def built(config: Config, result: Built) -> None:
     if not result.tables:
@@ -45,10 +50,10 @@ def built(config: Config, result: Built) -> None:
 
 
 def trained(config: Path, result: Trained) -> None:
-    say("\nOut-of-fold scores", "bold")
-    columns = ("model", "treatment", "log_loss", "rps", "accuracy", "g_mean", "macro_f1", "auc")
-    rows = [[*(row[name] for name in columns), "selected" if row["selected"] else ""] for row in result.leaderboard]
-    show_table(rows, (*columns, ""))
+    for name, (title, columns) in _HEADLINE_TABLES.items():
+        if rows := result.tables.get(name):
+            say(f"\n{title}", "bold")
+            show_table([[row[column] for column in columns] for row in rows], columns)
     for finding in result.findings:
         say(finding.replace("models CONFIG", f"models {shlex.quote(str(config))}"))
     say(f"Report: {result.report}", "bold")

@@ -12,7 +12,10 @@ from pydantic_core import ErrorDetails
 from fleetrisk.config.base import nearest
 from fleetrisk.config.project import Config
 from fleetrisk.config.sources import Part, Sources
+from fleetrisk.config.study import AnyStudy, Study
 from fleetrisk.errors import InputError
+
+_STUDIES = {study.model_fields["kind"].default: study for study in get_args(get_args(AnyStudy)[0])}
 
 
 class _Loader(yaml.SafeLoader):
@@ -53,17 +56,22 @@ def load_config(path: str | Path) -> Config:
     try:
         return Config.model_validate(settings | {"folder": path.resolve().parent})
     except ValidationError as error:
-        raise InputError("\n  ".join([f"mistakes in {path}:", *map(_explain, error.errors())])) from None
+        mistakes = [mistake for mistake in error.errors() if mistake["type"] != "default_factory_not_called"]
+        raise InputError("\n  ".join([f"mistakes in {path}:", *map(_explain, mistakes)])) from None
 
 
 def _explain(error: ErrorDetails) -> str:
     keys = [key for key in error["loc"] if key not in (0, "[key]")]
     if error["type"] == "extra_forbidden":
         problem = f"unknown setting; {nearest(str(keys[-1]), _settings_under(keys[:-1]))}"
+    elif error["type"] in ("union_tag_invalid", "union_tag_not_found"):
+        problem = f"give a valid `kind`; {nearest(error['ctx'].get('tag', ''), _STUDIES)}"
     elif error["type"] == "model_type":
         problem = f"expected settings such as {{{_settings_under(keys)[0]}: ...}}"
     else:
         problem = error["msg"].removeprefix("Value error, ")
+    if keys[:1] == ["study"]:
+        del keys[1:2]  # the kind, which is no key
     return f"{'.'.join(map(str, keys))}: {problem}" if keys else problem
 
 
@@ -72,6 +80,8 @@ def _settings_under(keys: list[str | int]) -> list[str]:
     for key in keys:
         if sections == [Sources] and key not in Sources.model_fields:
             sections = [Part]
+        elif Study in sections[0].__mro__ and key in _STUDIES:
+            sections = [_STUDIES[str(key)]]
         elif fields := [section.model_fields[str(key)] for section in sections if key in section.model_fields]:
             sections = [inner for field in fields for inner in _sections_in(field.annotation)]
     names = {name: field for section in sections for name, field in section.model_fields.items() if name != "folder"}

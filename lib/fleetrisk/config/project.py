@@ -9,7 +9,7 @@ from pydantic import field_validator, model_validator
 from fleetrisk.config.base import Section, nearest
 from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.config.sources import Sources
-from fleetrisk.config.study import Study
+from fleetrisk.config.study import AnyStudy
 
 
 class Config(Section):
@@ -22,11 +22,11 @@ class Config(Section):
     sources: Sources
     rules: Rules = Rules()
     features: FeatureSettings = FeatureSettings()
-    study: Study | None = None
+    study: AnyStudy | None = None
 
     @property
     def scores_a_fleet(self) -> bool:
-        return bool(self.sources.pings and self.study and self.study.query is None)
+        return bool(self.sources.pings and self.study and self.study.kind == "loss_level" and not self.study.query)
 
     @field_validator("timezone")
     @classmethod

@@ -1,8 +1,7 @@
-"""The `study` section."""
+"""The `study` section: the keys that all kinds share, and each kind's own."""
 
 import re
-from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -10,30 +9,34 @@ from fleetrisk.config.base import Section
 from fleetrisk.config.columns import LOSS_LEVELS
 from fleetrisk.config.names import column_name
 
+
+def _each_once(names: list[Any]) -> list[Any]:
+    if len(set(names)) < len(names):
+        raise ValueError("it holds a name twice")
+    return names
+
+
 ColumnName = Annotated[str, AfterValidator(column_name)]
+EachOnce = AfterValidator(_each_once)
 
 
 class Study(Section):
-    kind: Literal["loss_level"]
-    name: str = ""
-    """Keys the study's input, report and models. By default the kind."""
+    kind: str
+    name: str = Field(default_factory=lambda fields: fields.get("kind", ""))
+    """Keys the study's input, report and models."""
     query: str | None = Field(None, min_length=1)
 
     target: ColumnName = "loss_level"
-    levels: list[str] = Field(list(LOSS_LEVELS), min_length=2)
+    levels: Annotated[list[str], EachOnce] = Field(list(LOSS_LEVELS), min_length=2)
     """From least to most severe."""
     group: ColumnName | None = None
     """Rows that share it stay in one fold. By default `vehicle_id`, where the table has it."""
-    features: list[ColumnName] | None = Field(None, min_length=1)
-    exclude: list[ColumnName] = Field([])
-    categorical: list[ColumnName] = Field([])
-    scoring_census: list[ColumnName] = Field([])
-    """The census and weather columns that may enter the scoring model. The rest only explain."""
-
-    models: list[Literal["ordered_logit", "lightgbm"]] = Field(["ordered_logit", "lightgbm"], min_length=1)
-    folds: int = Field(5, ge=2, le=20)
+    features: Annotated[list[ColumnName], EachOnce] | None = Field(None, min_length=1)
+    exclude: list[ColumnName] = []
+    categorical: list[ColumnName] = []
+    scoring_census: list[ColumnName] = []
+    """The census and weather columns that may enter a scoring model. The rest only explain."""
     seed: int = Field(0, ge=0)
-    vif_limit: float = Field(10, gt=1, le=1000)
 
     @field_validator("name")
     @classmethod
@@ -44,14 +47,7 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        object.__setattr__(self, "name", self.name or self.kind)
-        lists: dict[str, Sequence[str]] = {
-            "levels": self.levels,
-            "features": self.features or [],
-            "models": self.models,
-        }
-        mistakes = [f"{key} holds a name twice" for key, names in lists.items() if len(set(names)) < len(names)]
-        mistakes += [
+        mistakes = [
             f"{name} is the {role}, so it cannot be one of the features"
             for role, name in (("target", self.target), ("group", self.group))
             if name in (self.features or [])
@@ -65,3 +61,34 @@ class Study(Section):
         if mistakes:
             raise ValueError("; ".join(mistakes))
         return self
+
+
+class LossLevel(Study):
+    kind: Literal["loss_level"] = "loss_level"
+    models: Annotated[list[Literal["ordered_logit", "lightgbm"]], EachOnce] = Field(
+        ["ordered_logit", "lightgbm"], min_length=1
+    )
+    folds: int = Field(5, ge=2, le=20)
+    vif_limit: float = Field(10, gt=1, le=1000)
+
+
+class Hierarchical(Study):
+    kind: Literal["hierarchical"] = "hierarchical"
+    levels: Annotated[list[str], EachOnce] = Field(list(LOSS_LEVELS), min_length=3)
+    group: ColumnName
+    """The crash."""
+    models: Annotated[list[Literal["none", "thresholds", "propensity"]], EachOnce] = Field(
+        ["none", "thresholds", "propensity"], min_length=1
+    )
+    """Where each variant puts the crash effect."""
+    threshold_features: list[ColumnName] | None = None
+    reference: dict[ColumnName, str] = {}
+    """A column's reference category; by default its commonest."""
+    priors: Literal["default", "paper"] = "default"
+    chains: int = Field(4, ge=2, le=64)
+    draws: int = Field(1000, ge=50, le=100_000)
+    tune: int = Field(300, ge=50, le=100_000)
+    target_accept: float = Field(0.8, gt=0, lt=1)
+
+
+AnyStudy = Annotated[LossLevel | Hierarchical, Field(discriminator="kind")]

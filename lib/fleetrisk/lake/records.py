@@ -47,8 +47,8 @@ def read_sources(work: Workspace, sources: Mapping[str, Sequence[SourceFile]]) -
 
         tables = {}
         for name in columns:
-            if not any(tally.columns for file, tally in tallies if file.source == name) and not columns[name]:
-                raise InputError(f"sources.{name}: {sources[name][0].name} is empty")
+            if not any(tally.rows for file, tally in tallies if file.source == name):
+                raise InputError(f"sources.{name}: {sources[name][0].name} holds no rows; did its export fail?")
             rows = work.staged(f"sources/{name}", table_schema(columns[name]))
             if name == "claims":
                 found = set().union(*(tally.columns for file, tally in tallies if file.source == name))

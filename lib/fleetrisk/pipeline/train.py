@@ -19,10 +19,10 @@ from fleetrisk.studies import RECIPES, draw_sample
 
 @dataclass(frozen=True)
 class Trained:
-    leaderboard: Records
-    model_version: int
-    promoted: bool
-    beats_guess: bool
+    tables: dict[str, Records]
+    """The study's own tables of the report, such as `leaderboard`."""
+    model: registry.ModelRecord | None
+    """None from a study that only explains."""
     report: Path
     findings: list[str]
     """In plain words, ending with what became of the model."""
@@ -40,20 +40,23 @@ def train(config: Config) -> Trained:
             outcome = RECIPES[study.kind](sample, study, spread)
 
         results = save_results(lake, {"findings": pd.DataFrame(outcome.findings)} | outcome.tables)
-        model = registry.register(
-            lake,
-            study.name,
-            registry.Bundle(study.levels, feature_fingerprint(build), outcome.predictor),
-            beats_guess=outcome.selection["beats_guess"],
-            metrics=outcome.selection,
-            provenance={"versions": run.versions, "config": study.model_dump(mode="json"), "results": results},
-        )
-        run.facts = {"study": study.name, "kind": study.kind, "model_version": model.version, "results": results}
+        run.facts = {"study": study.name, "kind": study.kind, "results": results}
+        findings, model = [finding.text for finding in outcome.findings], None
+        if outcome.selected:
+            predictor, evidence = outcome.selected
+            model = registry.register(
+                lake,
+                study.name,
+                registry.Bundle(study.levels, feature_fingerprint(build), predictor),
+                beats_guess=evidence["beats_guess"],
+                metrics=evidence,
+                provenance={"versions": run.versions, "config": study.model_dump(mode="json"), "results": results},
+            )
+            run.facts["model_version"] = model.version
+            findings.append(_standing(lake, model))
         report = draw_report(config, run)
         record(lake, run)
-        findings = [finding.text for finding in outcome.findings] + [_standing(lake, model)]
-    leaderboard = records_of(outcome.tables["leaderboard"])
-    return Trained(leaderboard, model.version, model.promoted, model.beats_guess, report, findings)
+    return Trained({name: records_of(table) for name, table in outcome.tables.items()}, model, report, findings)
 
 
 def _input_of(study: Study, build: Run) -> str:

@@ -23,7 +23,7 @@ from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
 from fleetrisk.sources.header import HEAD_ROWS, find_header, fit
 
-MISSING = ("", "NA", "N/A", "NULL", "null", "NaN", "nan", "#N/A", "\\N")
+MISSING = ("", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "#N/A", "\\N")
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 20
 _BLOCK_BYTES = 8 << 20

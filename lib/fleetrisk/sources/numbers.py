@@ -11,8 +11,6 @@ import pyarrow.compute as pc
 from fleetrisk.errors import InputError
 from fleetrisk.sources.text import is_text, plain
 
-_ORNAMENTS = r"^[\pZ\s]*\p{Sc}?[\pZ\s]*|[\pZ\s]*\p{Sc}?[\pZ\s]*$"
-
 
 def _shows(mark: str) -> str:
     """Matches a number that only makes sense with this decimal mark."""
@@ -72,4 +70,7 @@ class Numbers:
 
 
 def _bare(cells: pa.Array) -> pa.Array:
-    return pc.replace_substring(pc.replace_substring_regex(cells, _ORNAMENTS, ""), "\N{MINUS SIGN}", "-")
+    """Without full-width digits and currency signs, and with accountants' negatives written plainly."""
+    text = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
+    text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"^([-(\s]*)\p{Sc}\s*|\p{Sc}\s*$", r"\1"))
+    return pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")

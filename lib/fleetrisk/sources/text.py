@@ -35,7 +35,9 @@ def to_words(cells: pa.Array, missing: Collection[str], lower: bool = False) -> 
     if words.null_count:
         indices = pc.if_else(words.is_null().take(indices), None, indices)
     words = words.fill_null("")
-    return pa.DictionaryArray.from_arrays(indices, pc.utf8_lower(words) if lower else words, safe=False)
+    return pa.DictionaryArray.from_arrays(
+        indices, pc.utf8_lower(pc.utf8_normalize(words, "NFKC")) if lower else words, safe=False
+    )
 
 
 def to_flags(cells: pa.Array, missing: Collection[str]) -> pa.Array:

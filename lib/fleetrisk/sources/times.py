@@ -75,6 +75,7 @@ class Clock:
             with suppress(pa.ArrowInvalid):
                 cells[:64].cast(kind)  # a cast is slow to fail on a whole column
                 return self.convert(cells.cast(kind), siblings)
+        cells = pc.utf8_normalize(cells, "NFKC")
         is_number = pc.match_substring_regex(cells, r"^\s*\d+([.,]\d+)?\s*$")
         numbers = pc.replace_substring(pc.utf8_trim_whitespace(pc.if_else(is_number, cells, None)), ",", ".")
         counted = _counted(numbers.cast(pa.float64()))

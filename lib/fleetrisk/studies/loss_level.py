@@ -1,7 +1,7 @@
 """How costly a crash is, given that one happens: a model to score with, and effects to explain with."""
 
 from fleetrisk import progress
-from fleetrisk.config.study import Study
+from fleetrisk.config.study import LossLevel
 from fleetrisk.evaluate.comparison import compare
 from fleetrisk.evaluate.folds import stratified_folds
 from fleetrisk.evaluate.loop import Candidate, Experiment
@@ -9,11 +9,11 @@ from fleetrisk.models.catalogue import GUESS
 from fleetrisk.parallel import Map
 from fleetrisk.studies.effects import estimate_effects
 from fleetrisk.studies.findings import about_effects, about_events, about_models
-from fleetrisk.studies.outcome import Outcome
+from fleetrisk.studies.outcome import Outcome, Selected
 from fleetrisk.studies.sample import Sample
 
 
-def run(sample: Sample, study: Study, spread: Map) -> Outcome:
+def run(sample: Sample, study: LossLevel, spread: Map) -> Outcome:
     data = sample.scoring
     folds = stratified_folds(data.target, data.groups, study.folds, study.seed)
     experiment = Experiment.prepare(data, folds, study.seed, spread)
@@ -25,4 +25,4 @@ def run(sample: Sample, study: Study, spread: Map) -> Outcome:
 
     findings = about_models(comparison, sample) + about_events(sample) + about_effects(effects, sample)
     tables = sample.tables | comparison.tables | {"effects": effects.table, "omitted_terms": effects.omitted}
-    return Outcome(findings, tables, predictor, comparison.selection)
+    return Outcome(findings, tables, Selected(predictor, comparison.selection))

@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
-from fleetrisk.config.study import Study
 from fleetrisk.evaluate.predictor import Predictor
 from fleetrisk.parallel import Map
 from fleetrisk.studies.sample import Sample
@@ -17,13 +16,19 @@ class Finding(NamedTuple):
     tone: Literal["good", "neutral", "warning"] = "neutral"
 
 
+class Selected(NamedTuple):
+    predictor: Predictor
+    evidence: dict[str, Any]
+    """As in `evaluate.comparison.Comparison.selection`."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     findings: list[Finding]
     tables: dict[str, pd.DataFrame]
-    predictor: Predictor
-    selection: dict[str, Any]
-    """The evidence for `predictor`, as in `evaluate.comparison.Comparison`."""
+    selected: Selected | None = None
+    """None from a study that only explains."""
 
 
-Recipe = Callable[[Sample, Study, Map], Outcome]
+Recipe = Callable[[Sample, Any, Map], Outcome]
+"""Takes its own kind's section of the config."""
