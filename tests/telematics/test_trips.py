@@ -1,11 +1,15 @@
 """Each rule of a trip, on a trace worked on paper."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from fleetrisk.config.rules import Rules
 from fleetrisk.config.sources import RegionPart
 from fleetrisk.errors import InputError
 from fleetrisk.telematics import speed_units
+from fleetrisk.telematics.catalogue import FAMILIES
 from fleetrisk.telematics.regions import find_layers
 from traces import Trace, make_trips, write_bands
 
@@ -159,3 +163,11 @@ def test_a_trip_over_the_date_line(trips_of):
     pings = Trace().drive(20, 60).pings
     pings["lon"] = (179.9 + pings.lat - pings.lat[0] + 180) % 360 - 180
     assert trips_of(pings.assign(lat=0.0)).distance_m[0] == 20_000
+
+
+def test_the_manual_lists_each_condition_as_the_catalogue_has_it():
+    manual = (Path(__file__).parents[2] / "docs/ratios.md").read_text()
+    for family in FAMILIES:
+        assert family.needs in manual
+        assert all(f"| `{condition}` | {meaning} |" in manual for condition, meaning in family.conditions.items())
+    assert all(f"`{setting}`" in manual for setting in Rules.model_fields)

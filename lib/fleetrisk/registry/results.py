@@ -23,6 +23,8 @@ def records_of(table: pd.DataFrame) -> Records:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_plain, value))
     if pd.isna(value) or (isinstance(value, float) and math.isinf(value)):
         return None
     return value.isoformat() if isinstance(value, date) else value

@@ -39,7 +39,7 @@ _ODDS_TICKS = (1.1, 1.25, 2, 4, 10)
 _LABEL_WIDTH = 25
 
 
-def _panel(height: float) -> tuple[Figure, Axes]:
+def panel(height: float) -> tuple[Figure, Axes]:
     figure = Figure((_WIDTH_INCHES, height), layout="constrained")
     return figure, figure.add_subplot()
 
@@ -52,7 +52,7 @@ def _cut(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}\N{HORIZONTAL ELLIPSIS}{text[1 - width // 2 :]}"
 
 
-def _name_rows(axes: Axes, names: Sequence[str]) -> None:
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.set_yticks(range(len(names)), [fill(_cut(name, 2 * _LABEL_WIDTH - 6), _LABEL_WIDTH) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
@@ -61,7 +61,7 @@ def _name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 
 def calibration(table: pd.DataFrame) -> Iterator[Panel]:
-    figure, axes = _panel(3.2)
+    figure, axes = panel(3.2)
     levels = table.groupby("level", sort=False)
     colours = LinearSegmentedColormap.from_list("severity", [BLUE, AMBER, RED])(np.linspace(0, 1, len(levels)))
     lines = [
@@ -81,7 +81,7 @@ def calibration(table: pd.DataFrame) -> Iterator[Panel]:
 def confusion(table: pd.DataFrame) -> Iterator[Panel]:
     levels = [_cut(level, 12) for level in table["actual"].unique()]
     counts, shares = (table[name].to_numpy().reshape(len(levels), -1) for name in ("rows", "share_of_actual"))
-    figure, axes = _panel(3.2)
+    figure, axes = panel(3.2)
     shades = LinearSegmentedColormap.from_list("share", ["#f3f7fb", BLUE])
     axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=2)
     for (row, column), share in np.ndenumerate(shares):
@@ -106,7 +106,7 @@ def effects(table: pd.DataFrame) -> Iterator[Panel]:
         if side.empty:
             continue
         shown = pd.concat(sides.values())
-        figure, axes = _panel(0.6 + 0.3 * len(side))
+        figure, axes = panel(0.6 + 0.3 * len(side))
         rows, colours = np.arange(len(side)), np.where(side["q_value"] < 0.05, colour, GREY).tolist()
         axes.hlines(rows, np.exp(side["ci_low"]), np.exp(side["ci_high"]), colors=colours, linewidth=1.6)
         axes.scatter(side["odds_ratio"], rows, c=colours, s=22, zorder=3)
@@ -116,12 +116,12 @@ def effects(table: pd.DataFrame) -> Iterator[Panel]:
         step = max(tick for tick in _ODDS_TICKS if tick <= reach)
         axes.set_xticks([1 / step, 1, step], [f"{1 / step:.2g}", "1", f"{step:g}"])
         axes.xaxis.set_minor_locator(NullLocator())
-        _name_rows(axes, [label(term.removesuffix("_ratio")) for term in side["term"]])
+        name_rows(axes, [label(term.removesuffix("_ratio")) for term in side["term"]])
         yield title, figure
 
 
 def score_distribution(table: pd.DataFrame) -> Iterator[Panel]:
-    figure, axes = _panel(2.7)
+    figure, axes = panel(2.7)
     widths = table["p_major_to"] - table["p_major_from"]
     axes.bar(table["p_major_from"], table["vehicles"], widths, align="edge", color=BLUE, edgecolor="white", lw=0.5)
     axes.set(xlabel="chance that a crash would be major", ylabel="vehicles", xlim=(0, None))
@@ -139,17 +139,17 @@ def ratio_distributions(table: pd.DataFrame) -> Iterator[Panel]:
         known = [name for name in conditions if any(ratio_name(name, measure) in ratios.index for measure in MEASURES)]
         if not known:
             continue
-        figure, axes = _panel(2.6)
+        figure, axes = panel(2.6)
         for measure, colour, shift in zip(MEASURES, (BLUE, TEAL, AMBER), (-0.24, 0, 0.24), strict=True):
             spread = ratios.reindex([ratio_name(condition, measure) for condition in known])
             _ranges(axes, spread, np.arange(len(known)) + shift, colour, measure)
-        _name_rows(axes, [label(condition) for condition in known])
+        name_rows(axes, [label(condition) for condition in known])
         figure.legend(loc="outside lower center", ncols=len(MEASURES))
         yield title, figure
     if UNFAMILIAR in ratios.index:
-        figure, axes = _panel(0.9)
+        figure, axes = panel(0.9)
         _ranges(axes, ratios.loc[[UNFAMILIAR]], np.zeros(1), BLUE, "")
-        _name_rows(axes, ["coefficient"])
+        name_rows(axes, ["coefficient"])
         yield "Unfamiliar roads", figure
 
 

@@ -31,6 +31,8 @@ class Table:
     folded: bool = False
     narrow: bool = False
     """May share its line with others."""
+    arrange: Callable[[Records], Records] = list
+    """Turns the stored records into those shown. A cell may be a pair of texts: a figure and its interval."""
 
     def columns(self, records: Records) -> list[str]:
         return [name for name in self.forms or records[0] if name in records[0]]
@@ -44,10 +46,12 @@ class Table:
 
     @staticmethod
     def _numeric(records: Records, name: str) -> bool:
-        return any(type(record[name]) in (int, float) for record in records)
+        return any(type(record[name]) in (int, float, tuple) for record in records)
 
     def _cell(self, record: dict[str, Any], name: str, numeric: bool) -> Cell:
         form = self.forms.get(name, "")
+        if isinstance(record[name], tuple):
+            return Cell(record[name][0], numeric, record[name][1])
         if callable(form):
             return Cell(show(None) if record[name] is None else form(record[name]), numeric, "")
         low, high = record.get(f"{name}_low"), record.get(f"{name}_high")

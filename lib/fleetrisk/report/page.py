@@ -75,8 +75,8 @@ def _blocks(section: Section, tables: Tables) -> Iterator[dict[str, Any]]:
             for index, (title, figure) in enumerate(block.draw(pd.DataFrame(records))):
                 svg = _svg(figure, f"{block.source}-{index}-")
                 yield {"svg": svg, "title": title, "note": "" if index else block.note}
-        else:
-            yield {"table": block, "records": records}
+        elif shown := block.arrange(records):
+            yield {"table": block, "records": shown}
 
 
 def _svg(figure: Figure, prefix: str) -> Markup:

@@ -1,7 +1,7 @@
 """The report's sections, in order. A new kind of study adds its own here; a table that none names is shown plainly."""
 
 from fleetrisk.models.catalogue import title_of
-from fleetrisk.report import figures
+from fleetrisk.report import figures, hierarchical
 from fleetrisk.report.fleet import QUANTILES
 from fleetrisk.report.layout import Chart, Section, Table, Tables
 from fleetrisk.report.words import label
@@ -29,6 +29,7 @@ def _scores_lead(tables: Tables) -> str:
 
 
 SECTIONS = (
+    *hierarchical.SECTIONS,
     Section(
         "Leaderboard",
         _leaderboard_lead,
