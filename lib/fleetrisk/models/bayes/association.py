@@ -12,7 +12,7 @@ from fleetrisk.models.ordinal.sample import Sample
 from fleetrisk.models.ordinal.thresholds import LinearCuts
 
 SIGNIFICANCE = 0.01
-_FEWEST_GROUPS = 10
+_FEWEST_GROUPS = 30
 
 
 def within_group_association(sample: Sample) -> dict[str, Any]:

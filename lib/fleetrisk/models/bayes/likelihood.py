@@ -119,9 +119,10 @@ class IntegratedLikelihood:
     """It reuses its working memory, so each thread needs its own."""
 
     def __init__(self, data: Observations, spacing: float) -> None:
-        self.data, self.blocks = data, []
+        self.data, self.blocks, grid = data, [], even_grid(spacing)
+        at_edge = 0.99 * grid.weights.min() / grid.weights.max()
         for rows, gaps, dimensions in data.parts():
-            rule = even_grid(spacing).power(dimensions) if dimensions else hermite(1)
+            rule = grid.power(dimensions, at_edge) if dimensions else hermite(1)
             group = data.group[rows]
             # Each group goes to the block in which its first row falls.
             block_of = np.searchsorted(group, group) // max(1, _BLOCK_CELLS // len(rule.weights))

@@ -147,24 +147,25 @@ def run_all(targets: list[Target], seeds: list[list[int]], map: Map) -> list[tup
     """Every chain of every target. One whose draws went where its grid is too coarse is run again on a finer grid."""
     if find_spec("nutpie") is None:
         raise FleetriskError("The Bayesian model needs its sampler. Install it with: pip install 'fleetrisk[bayes]'")
-    targets, chains = list(targets), _run(targets, dict(enumerate(seeds)), map)
-    needed = [_spacing_for(target, chains[index]) for index, target in enumerate(targets)]
-    again = {
-        index: seeds[index] for index, spacing in enumerate(needed) if spacing not in (None, targets[index].spacing)
-    }
-    if again:
-        targets = [
-            replace(target, spacing=spacing or target.spacing) for target, spacing in zip(targets, needed, strict=True)
-        ]
-        chains |= _run(targets, again, map)
-        for index in again:
-            needed[index] = _spacing_for(targets[index], chains[index])
+    targets, chains, pending, inexact = list(targets), {}, dict(enumerate(seeds)), set()
+    for runs_left in (2, 1, 0):
+        chains |= _run(targets, pending, map)
+        for index in list(pending):
+            target, needed = targets[index], _spacing_for(targets[index], chains[index])
+            if needed is not None and needed < target.spacing and runs_left:
+                targets[index] = replace(target, spacing=needed)
+                continue
+            del pending[index]
+            if needed != target.spacing:
+                inexact.add(index)
+        if not pending:
+            break
     message = (
         "The group effect grew too large to integrate accurately, so this posterior cannot be trusted. "
-        "It has probably run away: use the default priors."
+        "Use the default priors, or narrower ones."
     )
     return [
-        (target, chains[index], [] if needed[index] == target.spacing else [Problem("quadrature", message)])
+        (target, chains[index], [Problem("quadrature", message)] if index in inexact else [])
         for index, target in enumerate(targets)
     ]
 

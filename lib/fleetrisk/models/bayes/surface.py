@@ -22,7 +22,7 @@ def _rule(dimensions: int, roughness: int) -> Rule:
     """One row's probability is a smooth function of the effects, so a few nodes give three decimals or more."""
     if dimensions == 1:
         return hermite(6) if roughness <= 2 else even_grid(2 / roughness)
-    return hermite(min(2 + roughness + roughness**2 // 2, round(2000 ** (1 / dimensions)))).power(dimensions)
+    return hermite(min(2 + roughness + roughness**2 // 2, round(2000 ** (1 / dimensions)))).power(dimensions, 1e-4)
 
 
 @dataclass(frozen=True)

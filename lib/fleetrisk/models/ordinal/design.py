@@ -39,6 +39,8 @@ class Feature:
 
 
 def as_frame(X: Any) -> pd.DataFrame:
+    if hasattr(X, "__dataframe__") and not isinstance(X, pd.DataFrame):
+        raise InputError("X is a table of another library, whose column names would be lost. Pass X.to_pandas().")
     if issparse(X):
         raise InputError("X is a sparse matrix. Pass a dense one, or a data frame with the categories uncoded.")
     if not isinstance(X, pd.DataFrame):

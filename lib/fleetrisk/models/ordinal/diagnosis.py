@@ -49,8 +49,8 @@ def problems_of(fitter: Fitter, solution: Solution, loose_terms: list[str]) -> l
     if not solution.nodes_suffice:
         message = (
             f"The group effect is too large (standard deviation {solution.params[-1]:.3g}) to integrate with "
-            f"{solution.nodes} nodes: the group almost fixes the level. The fit gives no standard errors. "
-            "Model one row per group instead."
+            f"{solution.nodes} nodes: group and predictors together almost fix the level. The fit gives no "
+            "standard errors. Use fewer predictors, or pass the groups as clusters instead."
         )
         found.append(Problem("quadrature", message))
     return found

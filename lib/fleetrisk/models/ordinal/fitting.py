@@ -13,7 +13,9 @@ from fleetrisk.models.ordinal.newton import Peak, Point, inverse_information, ma
 from fleetrisk.models.ordinal.sample import Sample
 from fleetrisk.models.ordinal.thresholds import LinearCuts
 
-NODE_LADDER = (10, 20, 40, 80, 160)
+_FIRST_NODES = 10
+_MOST_NODES = 160
+_RUNAWAY_SD = 25.0
 _STIFFNESSES = (1e1, 1e3, 1e5)
 _NEGLIGIBLE_SD = 1e-4
 
@@ -105,7 +107,7 @@ class Fitter:
         return Solution(form, peak._replace(iterations=iterations), loglik, hessian, stiffness, crossed_rows)
 
     def _add_groups(self, fixed: Solution) -> Solution:
-        likelihood = self.mixed(fixed.form, self.nodes or NODE_LADDER[0])
+        likelihood = self.mixed(fixed.form, self.nodes or _FIRST_NODES)
         start = np.append(1.1 * fixed.params, 0.8)
         while True:
             solution = replace(self.climb(likelihood, start), nodes=likelihood.nodes)
@@ -113,7 +115,7 @@ class Fitter:
                 likelihood.modes *= -1
                 solution = _mirrored(solution)
             suffice = self.nodes is not None or self._nodes_suffice(likelihood, solution)
-            if suffice or likelihood.nodes > NODE_LADDER[-1]:
+            if suffice or likelihood.nodes > _MOST_NODES or solution.params[-1] > _RUNAWAY_SD:
                 break
             start = solution.params
         gain = solution.peak.point.value - fixed.peak.point.value

@@ -1,7 +1,6 @@
 """Rules that average over a standard normal effect."""
 
 from functools import cache
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,15 @@ class Rule(NamedTuple):
     nodes: np.ndarray
     weights: np.ndarray
 
-    def power(self, dimensions: int) -> "Rule":
-        """The rule for several independent effects, with a row of nodes for each."""
-        picks = np.array(list(product(range(len(self.nodes)), repeat=dimensions)), dtype=int).T
-        return Rule(np.ascontiguousarray(self.nodes[picks]), self.weights[picks].prod(axis=0))
+    def power(self, dimensions: int, least: float) -> "Rule":
+        """The rule for several independent effects, with a row of nodes for each.
+
+        Most of a cube is corners. Nodes with under `least` times the weight of the middle are left out.
+        """
+        picks = np.indices([len(self.nodes)] * dimensions).reshape(dimensions, -1)
+        weights = self.weights[picks].prod(axis=0)
+        kept = weights >= least * weights.max()
+        return Rule(np.ascontiguousarray(self.nodes[picks[:, kept]]), weights[kept] / weights[kept].sum())
 
 
 @cache
