@@ -105,9 +105,25 @@ def test_the_registry_commands(fleet, capsys):
     assert main(["models", path, "promote", "9"]) == main(["models", path, "rollback"]) == 2
 
 
-def test_scoring_refuses_a_model_whose_features_were_defined_differently(fleet, capsys):
+def test_vehicles_that_the_fit_would_leave_out_get_no_number(fleet):
+    changed = fleet.folder / "filtered.yaml"
+    changed.write_text(
+        (fleet.folder / "fleet.yaml").read_text().replace("repeats:", "vehicle_filter: age < 6, repeats:")
+    )
+    assert main(["build", str(changed)]) == main(["score", str(changed), "--as-of", "2023-02-20"]) == 0
+    lake = Lake(fleet.lake)
+    scores = lake.read("scores").to_pandas().query("as_of.astype('str') == '2023-02-20'").set_index("vehicle_id")
+    ages = lake.read("vehicles").to_pandas().groupby("vehicle_id").age
+    assert set(scores.status[ages.min() >= 6]) == {"outside_filter"}
+    assert (scores.p_major.notna() == (scores.status == "ok")).all()
+    assert (scores.status[ages.max() < 6] == "ok").mean() > 0.8
+
+
+def test_new_loss_levels_need_a_new_build_and_then_a_new_model(fleet, capsys):
     changed = fleet.folder / "changed.yaml"
-    changed.write_text((fleet.folder / "fleet.yaml").read_text() + "features: {window_days: 30}\n")
+    changed.write_text((fleet.folder / "fleet.yaml").read_text().replace("10000", "3000"))
+    assert main(["train", str(changed)]) == 2
+    assert "run `fleetrisk build`" in capsys.readouterr().err
     assert main(["build", str(changed)]) == 0
     assert main(["score", str(changed)]) == 2
     assert "defined differently" in capsys.readouterr().err

@@ -91,13 +91,13 @@ def test_late_corrected_and_withdrawn_files_give_the_rebuilds_tables(fleet, copy
     right = pd.read_parquet(corrected)
     right[::2].to_parquet(corrected)
     Trace("stray", "2023-01-20 09:00").drive(60, 60).pings.to_csv(folder / "stray.csv")
-    fleetrisk.build(copy, forget_missing=True)
+    fleetrisk.build(copy, forget=["*/2023-01-12.parquet", "pings/stray.csv"])
     assert "stray" in set(table(copy, "vehicle_years").vehicle_id)
 
     shutil.move(tmp_path / "late", late)
     right.to_parquet(corrected)
     (folder / "stray.csv").unlink()
-    fleetrisk.build(copy, forget_missing=True)
+    fleetrisk.build(copy, forget=["*/2023-01-12.parquet", "pings/stray.csv"])
     assert_same(copy, fleet[0])
     rejects = [sorted(table(config, "rejects").record) for config in (copy, fleet[0])]
     assert rejects[0] == rejects[1]
@@ -125,7 +125,7 @@ def test_an_expired_file_keeps_its_trips_until_it_is_needed(fleet, copy, assert_
         trips[trips.vehicle_id != "new"].reset_index(drop=True), table(fleet[0], "trips"), check_dtype=False
     )
     os.utime(copy.folder / "pings/2022-12-23.parquet")
-    with pytest.raises(InputError, match=r"pings/2022-12-22.parquet.*--forget-missing"):
+    with pytest.raises(InputError, match=r"pings/2022-12-22.parquet.*--forget"):
         fleetrisk.build(copy)
 
 
@@ -143,6 +143,52 @@ def test_a_failed_or_killed_build_leaves_the_tables_as_they_were(fleet, copy, as
     for name in (*TABLES, "vehicles"):
         newest = lake.read(name).sort_by([(key, "ascending") for key in lake.read(name).column_names])
         assert newest == Lake(fleet[0].lake).read(name).sort_by([(key, "ascending") for key in newest.column_names])
+
+
+def test_forgetting_one_file_spares_the_other_expired_ones(tmp_path, table):
+    (tmp_path / "pings").mkdir()
+    for month in (1, 3, 5):
+        Trace(start=f"2023-0{month}-11 09:00").drive(200, 60).pings.to_csv(tmp_path / f"pings/{month}.csv")
+    config = configure(tmp_path, PINGS)
+    fleetrisk.build(config)
+    for month in (1, 3):
+        (tmp_path / f"pings/{month}.csv").unlink()
+    # A receiver without a fix spoils much of this one file, and little of the feed.
+    blind = Trace("B", "2023-09-01 09:00").drive(60, 60).pings
+    blind.assign(lat=blind.lat.where(blind.index > 24)).to_csv(tmp_path / "pings/9.csv")
+    # Neither do vehicles call for old files, where no ping has a load.
+    (tmp_path / "vehicles.csv").write_text("vehicle_id,capacity\nA,1000\n")
+    fleetrisk.build(configure(tmp_path, PINGS | {"vehicles": {"path": "vehicles.csv"}}), forget=["pings/1.csv"])
+    assert list(table(config, "trips").start_time.dt.month) == [3, 5, 9]
+
+
+def test_a_mistyped_path_does_not_empty_the_lake(copy):
+    with pytest.raises(InputError, match=r"no longer matches pings/2022-12-20.parquet"):
+        fleetrisk.build(configure(copy.folder, {"pings": {"path": "pigns/*"}}))
+
+
+def test_a_deleted_table_is_built_again(fleet, copy, assert_same):
+    shutil.rmtree(copy.lake / "vehicle_years")
+    fleetrisk.build(copy)
+    assert_same(copy, fleet[0])
+
+
+def test_without_vehicles_the_loads_are_unknown_again(copy, table):
+    sources = copy.sources.model_dump(exclude={"vehicles"}, exclude_defaults=True)
+    fleetrisk.build(configure(copy.folder, sources))
+    assert table(copy, "vehicle_years").empty_mileage_ratio.isna().all()
+
+
+def test_a_query_follows_tables_that_another_config_builds(copy, table):
+    (copy.folder / "labels.csv").write_text("label\nall\n")
+    study = {"kind": "loss_level", "query": "SELECT label, km FROM vehicle_years CROSS JOIN labels"}
+    other = configure(copy.folder, {"labels": {"path": "labels.csv"}}, "other.yaml", study=study)
+    fleetrisk.build(other)
+    before = table(other, "study_input/loss_level").km.sum()
+    Trace("new", "2023-02-01 09:00").drive(60, 60).pings.to_csv(copy.folder / "pings/new.csv")
+    fleetrisk.build(copy)
+    fleetrisk.build(other)
+    assert table(other, "study_input/loss_level").km.sum() == pytest.approx(before + 60)
 
 
 def test_a_second_job_is_refused(copy):

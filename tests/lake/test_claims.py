@@ -47,6 +47,7 @@ def config(tmp_path_factory):
     folder = tmp_path_factory.mktemp("claims")
     (folder / "pings").mkdir()
     trace = Trace("A", "2023-05-01 09:00").drive(60, 50).at("2023-05-09 22:00").drive(30, 60)
+    trace.at("2023-05-09 23:35", km=30).drive(5, 60)  # not over until an hour has passed, which is on the next day
     trace.at("2023-05-10 06:00").drive(60, 70)
     others = [Trace(vehicle).drive(60, 60).pings for vehicle in "BD"]
     pd.concat([trace.pings, *others]).to_csv(folder / "pings/a.csv", index=False)
@@ -89,7 +90,7 @@ def test_no_claim_is_lost_or_multiplied_and_each_exclusion_is_counted(config, cl
 
 def test_ratios_cover_the_365_local_days_before_the_claim(claims):
     # 2 May 2023 is 365 days before 1 May 2024; 22:00 on 9 May is 10 May by UTC.
-    assert list(claims.km[["minor", "at 10000", "a year on"]]) == [80, 150, 100]
+    assert list(claims.km[["minor", "at 10000", "a year on"]]) == [80, 155, 105]
     assert claims.early_night_mileage_ratio["minor"] == 30 / 80
 
 
@@ -100,7 +101,7 @@ def test_vehicle_rows_are_joined_as_of_the_date_and_census_by_region(claims):
 
 
 def test_driving_after_a_claim_cannot_change_its_features(config, claims, table):
-    later = Trace("A", "2023-05-10 00:00").drive(330, 110).at("2023-05-11 01:00").drive(600, 90)
+    later = Trace("A").at("2023-05-10 00:00", km=35).drive(330, 110).at("2023-05-11 01:00").drive(600, 90)
     later.pings.to_csv(config.folder / "pings/later.csv", index=False)
     fleetrisk.build(config)
     rebuilt = table(config, "claim_features").set_index("claim_id")
@@ -135,6 +136,8 @@ def test_repeated_claim_ids(tmp_path, table, terms, incurred, level):
         ("claims", REPEATED, {"repeats": "duplicates"}, "its rows differ"),
         ("claims", REPEATED, {"repeats": "snapshots", "price_index": {2024: 1}}, "price_index lacks 2022"),
         ("claims", REPEATED.replace("amount", "paid"), {}, "there is no amount"),
+        ("claims", REPEATED.replace("amount", "vehicle_damage"), {}, "no property_damage or bodily_injury"),
+        ("claims", "claim_id,vehicle_id,date,amount,bodily_injury\n1,A,2022-05-10,50000,200\n", {}, "do not add up"),
         ("vehicles", "vehicle_id,age\nA,1\nA,2\n", {}, "vehicle_id 'A' has 2 rows"),
         ("claims", "", {}, "a.csv holds no rows"),
         ("census", "region,x\n01,1\n1,2\n", {}, "region '1' has 2 rows"),

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import write_deltalake
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -110,6 +111,7 @@ def test_a_quiet_days_file(tmp_path, content):
         "1684031400000000",
         "45059.895833333336",
         "20230513213000",
+        "202305132130",
     ],
 )
 def test_spellings_of_a_time(tmp_path, spelling):
@@ -134,6 +136,60 @@ def test_day_or_month_first_is_never_guessed(tmp_path):
     assert column(tmp_path, "date", ["23-04-03"], time_format="%y-%m-%d") == [date(2023, 4, 3)]
     claims = "claim_id,vehicle_id,date,report_date\n1,A,03/04/2023,03/20/2023\n"
     assert load(tmp_path, claims, part=ClaimPart)[0][0]["date"] == date(2023, 3, 4)
+
+
+def test_a_short_year_could_come_first(tmp_path):
+    with pytest.raises(InputError, match="may start with the year"):
+        column(tmp_path, "date", ["23/04/05", "23/11/28"])
+    assert column(tmp_path, "date", ["23/04/05"], day_first=True) == [date(2005, 4, 23)]
+
+
+def test_times_in_utc_without_an_offset(tmp_path):
+    content = CLEAN.replace("09:00", "14:00").replace("13 21:30", "14 02:30")
+    assert load(tmp_path, content, timezone="UTC")[0] == ROWS
+    assert load(tmp_path, content.replace("time", "Time (UTC)"), columns={"time": "time_utc"})[0] == ROWS
+    assert load(tmp_path, content.replace(",35", "Z,35"), time_format="%Y-%m-%d %H:%M:%SZ")[0] == ROWS
+
+
+def test_dates_at_midnight_utc_open_ended_and_in_the_future(tmp_path):
+    assert column(tmp_path, "date", ["2023-05-02T00:00:00.000Z"]) == [date(2023, 5, 2)]
+    assert column(tmp_path, "date", ["20230502", "99991231"])[1].year > 2100
+    assert column(tmp_path, "date", ["31/12/9999"], time_format="%d/%m/%Y")[0].year > 2100
+    assert column(tmp_path, "date", ["1900-01-01"], missing=["1900-01-01"]) == [None]
+    claims = "claim_id,vehicle_id,date\n1,99,2023-05-02\n2,A,2132-05-02\n"
+    rows, rejects = load(tmp_path, claims, part=ClaimPart, missing=[99])
+    assert ([row["vehicle_id"] for row in rows], rejects[0]["reason"]) == (["99"], "date in the future")
+
+
+def test_an_amount_is_never_off_by_a_thousand(tmp_path):
+    header = ["claim_id", "vehicle_id", "date", "vehicle_damage", "bodily_injury"]
+    german = "\t".join(header) + "\n1\tA\t2023-05-02\t12.500\t1.234,56\n"
+    assert load(tmp_path, german, part=ClaimPart)[0][0]["vehicle_damage"] == 12_500
+    with pytest.raises(InputError, match="set `decimal`"):
+        load(tmp_path, ",".join(header) + "\n1,A,2023-05-02,12.500 €,0\n", part=ClaimPart)
+    pd.DataFrame([[1, "A", "2023-05-02", 12.345, 0]], columns=header).to_excel(tmp_path / "a.xlsx", index=False)
+    for decimal in (None, ","):
+        assert load(tmp_path, name="a.xlsx", part=ClaimPart, decimal=decimal)[0][0]["vehicle_damage"] == 12.345
+
+
+def test_what_would_lose_or_repeat_rows_unseen_is_refused(tmp_path):
+    sheet = pd.DataFrame(ROWS).astype(str)
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        sheet.to_excel(book, sheet_name="2022")
+        sheet.assign(speed=1).to_excel(book, sheet_name="2023")
+    with pytest.raises(InputError, match="sheets 2022, 2023: set `sheet`"):
+        load(tmp_path, name="a.xlsx")
+    with pytest.raises(InputError, match="a spreadsheet has rounded"):
+        load(tmp_path, CLEAN.replace("007", "8.60E+14"))
+    write_deltalake(tmp_path / "table", pa.Table.from_pylist(ROWS))
+    with pytest.raises(InputError, match="is a Delta table"):
+        load(tmp_path, name="table")
+
+
+def test_a_title_with_commas_is_no_header(tmp_path):
+    assert load(tmp_path, "Crashes by region, 2023, provisional\na,b,c,d\n1,2,3,4\n", part=Part)[0] == [
+        {"a": 1, "b": 2, "c": 3, "d": 4}
+    ]
 
 
 def test_a_wall_clock_time_that_names_no_one_instant_is_refused(tmp_path):

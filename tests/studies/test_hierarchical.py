@@ -82,6 +82,18 @@ def test_a_file_of_injury_crashes_only_opens_with_the_warning():
     assert "correlate negatively" in first.text
 
 
+def test_unsettled_chains_are_said_first():
+    findings = outcome_of(drivers(200, crash_sd=1), draws=50, tune=50, models=["none", "propensity"]).findings
+    assert "not settled" in findings[0].text
+    assert "good" not in [finding.tone for finding in findings]
+
+
+def test_a_driver_needs_a_crash():
+    table = drivers(100, crash_sd=0)
+    with pytest.raises(InputError, match="20 rows have no crash"):
+        outcome_of(table.assign(crash=table.crash.where(table.crash >= 10)))
+
+
 def test_incomplete_rows_are_counted_and_the_rest_described():
     table = drivers(100, crash_sd=0)
     table.loc[:9, "age"], table.loc[5:14, "body"] = np.nan, None

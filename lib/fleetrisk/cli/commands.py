@@ -1,5 +1,6 @@
 """What each command runs. A job is imported when it is asked for, so that it needs only its own extra."""
 
+from collections.abc import Sequence
 from datetime import date
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,9 +34,9 @@ def simulate(**arguments: Any) -> Path:
     return made.config
 
 
-def build(config: Path, full: bool = False, forget_missing: bool = False) -> None:
+def build(config: Path, full: bool = False, forget: Sequence[str] = ()) -> None:
     settings = load_config(config)
-    summaries.built(settings, fleetrisk.build(settings, full, forget_missing))
+    summaries.built(settings, fleetrisk.build(settings, full, forget))
 
 
 def train(config: Path) -> None:

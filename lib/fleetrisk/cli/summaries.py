@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fleetrisk.pipeline.train import Trained
     from fleetrisk.registry import ModelRecord
 
+_MOST_NAMED = 12
 _HEADLINE_TABLES = {
     "leaderboard": ("Out-of-fold scores", ("model", "treatment", "log_loss", "auc", "accuracy", "g_mean")),
     "comparison": ("Models, best first", ("model", "elpd_loo", "elpd_diff", "elpd_diff_se", "dic")),
@@ -45,6 +46,9 @@ def built(config: Config, result: Built) -> None:
     for row in quality.get("joins", ()):
         if row["matched"] < row["rows"]:
             say(f"Only {row['matched']:,} of {row['rows']:,} {row['join']}.")
+    for source, names in result.unread.items():
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        say(f"Not read from {source}: {', '.join(names[:_MOST_NAMED])}{more}. `columns` maps any that should be.")
     for source, rows in result.refused.items():
         say(f"{rows:,} rows of {source} were refused: see the `rejects` table.")
 

@@ -20,6 +20,7 @@ class Column:
     kind: Kind
     required: bool = False
     quantity: str | None = None
+    in_the_past: bool = False
 
 
 DAMAGES = ("vehicle_damage", "property_damage", "bodily_injury")
@@ -51,14 +52,14 @@ SOURCE_COLUMNS: dict[str, tuple[Column, ...]] = {
     "claims": (
         Column("claim_id", "id", required=True),
         Column("vehicle_id", "id", required=True),
-        Column("date", "date", required=True),
-        *(Column(name, "number") for name in (*DAMAGES, "amount", "reserve")),
+        Column("date", "date", required=True, in_the_past=True),
+        *(Column(name, "number", quantity="money") for name in (*DAMAGES, "amount", "reserve")),
         Column("pre_collision_state", "text"),
         Column("suspicious", "flag"),
         Column("peril", "text"),
         Column("status", "text"),
-        Column("report_date", "date"),
-        Column("valuation_date", "date"),
+        Column("report_date", "date", in_the_past=True),
+        Column("valuation_date", "date", in_the_past=True),
     ),
     "census": _REGION_KEY,
     "weather": _REGION_KEY,

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 from typing import Self
-from zoneinfo import available_timezones
 
 from pydantic import field_validator, model_validator
 
-from fleetrisk.config.base import Section, nearest
+from fleetrisk.config.base import Section, TimeZone, nearest
 from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.config.sources import Sources
 from fleetrisk.config.study import AnyStudy
@@ -17,7 +16,7 @@ class Config(Section):
     """Where the config file is. Its paths are relative to this."""
     lake: Path = Path("lake")
     reports: Path = Path("reports")
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     synthetic: bool = False
     sources: Sources
     rules: Rules = Rules()
@@ -27,14 +26,6 @@ class Config(Section):
     @property
     def scores_a_fleet(self) -> bool:
         return bool(self.sources.pings and self.study and self.study.kind == "loss_level" and not self.study.query)
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, timezone: str) -> str:
-        zones = {zone.lower(): zone for zone in available_timezones()}
-        if timezone.lower() not in zones:
-            raise ValueError(f"unknown time zone {timezone!r}; {nearest(timezone, sorted(zones.values()))}")
-        return zones[timezone.lower()]
 
     @model_validator(mode="after")
     def _whole(self) -> Self:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, field_validator, model_validator
 
-from fleetrisk.config.base import Section, nearest
+from fleetrisk.config.base import Section, TimeZone, nearest
 from fleetrisk.config.columns import SOURCE_COLUMNS, UNITS, Column
 from fleetrisk.config.names import column_name
 
@@ -27,6 +27,8 @@ class Part(Section):
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     time_format: str | None = None
+    timezone: TimeZone | None = None
+    """Of the times that carry no offset, where that is not the fleet's."""
     missing: list[str] = []
     text: list[str] = []
     sheet: str | None = None
@@ -49,7 +51,7 @@ class Part(Section):
                 mistakes.append(f"columns: {name!r} is not ours (write ours: theirs); {nearest(name, known)}")
             elif theirs is None and name in known and known[name].required:
                 mistakes.append(f"columns: {name!r} is required")
-        measured = {name: UNITS[column.quantity] for name, column in known.items() if column.quantity}
+        measured = {name: UNITS[column.quantity] for name, column in known.items() if column.quantity in UNITS}
         for name, unit in self.units.items():
             if name not in measured:
                 mistakes.append(f"units: {name!r} takes no unit; {nearest(name, measured)}")

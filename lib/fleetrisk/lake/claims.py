@@ -12,9 +12,12 @@ from fleetrisk.config.sources import ClaimTerms
 from fleetrisk.errors import InputError
 from fleetrisk.lake.features import DRIVING_COLUMNS, Inputs, features
 from fleetrisk.lake.keys import require_unique
+from fleetrisk.sources import SourceFile
 from fleetrisk.telematics.catalogue import RATIOS
 
 _AMOUNTS = (*DAMAGES, "amount", "reserve")
+_ROUNDING = 1.5
+"""What three damages, each rounded to a whole unit, may be off their total."""
 _DETAILS = ("pre_collision_state", "peril", "status", "valuation_date")
 CLAIM_COLUMNS = ("claim_id", "vehicle_id", "date", "loss_level", "incurred", "exclusion", *_DETAILS[:3])
 EXCLUSIONS = (
@@ -30,14 +33,28 @@ EXCLUSIONS = (
 """In the order in which they are tried."""
 
 
-def grade(rows: DataFrame, terms: ClaimTerms, columns: Collection[str]) -> DataFrame:
-    """The `claims` table. `columns` are those that the files have."""
-    if not {*DAMAGES, "amount"} & set(columns):
-        raise InputError(f"sources.claims: there is no amount; set `columns` for `amount`, or for {', '.join(DAMAGES)}")
-    if terms.perils is not None and "peril" not in columns:
-        raise InputError("sources.claims: `perils` needs a `peril` column; set `columns: {peril: ...}`")
-    claims = _one_row_each(rows, terms)
+def require_columns(file: SourceFile, found: Collection[str], terms: ClaimTerms) -> None:
+    """An amount that went unread for its header's sake would turn a major claim into a minor one."""
+    absent = [name for name in DAMAGES if name not in found and name not in file.part.columns]
+    if "amount" not in found and (absent or not set(DAMAGES) & set(found)):
+        raise InputError(
+            f"{file.name}: there is no amount, and no {' or '.join(absent or DAMAGES)}: "
+            "name the column under `columns`, or set a damage that you do not record to null there"
+        )
+    if terms.perils is not None and "peril" not in found:
+        raise InputError(f"{file.name}: `perils` needs a `peril` column; set `columns: {{peril: ...}}`")
+
+
+def grade(rows: DataFrame, terms: ClaimTerms) -> DataFrame:
+    """The `claims` table."""
     heads = [f"coalesce({name}, 0)" for name in DAMAGES]
+    gap = f"abs(amount - ({' + '.join(heads)}))"
+    if odd := rows.where(f"coalesce({', '.join(DAMAGES)}) IS NOT NULL AND {gap} > {_ROUNDING}").first():
+        raise InputError(
+            f"sources.claims: the damages of claim {odd.claim_id!r} do not add up to its amount, {odd.amount:,.2f}: "
+            "set the columns that should not count to null under `columns`"
+        )
+    claims = _one_row_each(rows, terms)
     factor = _price_factor(claims, terms)
 
     def incurred(itemised: str) -> str:
@@ -112,9 +129,7 @@ def with_exclusions(joined: DataFrame, claims: DataFrame, terms: ClaimTerms, max
     ).first()
     assert seen is not None
     latest, any_driving, *counts = seen
-    missing = [f"int(`{name}` IS NULL)" for name, count in zip(variables, counts, strict=True) if count]
-    # A row of flags, since a long chain of additions overflows the parser's stack.
-    missing_count = f"aggregate(array({', '.join(['0', *missing])}), 0, (total, flag) -> total + flag)"
+    known = [name for name, count in zip(variables, counts, strict=True) if count]
     tests = (
         "NOT coalesce(of_listed_peril, false)",
         f"datediff(DATE'{terms.valued_on or latest or date.max}', date) < {terms.immature_days}"
@@ -123,18 +138,29 @@ def with_exclusions(joined: DataFrame, claims: DataFrame, terms: ClaimTerms, max
         "suspicious",
         "loss_level IS NULL",
         "NOT covered",
-        "NOT coalesce(in_filter, false)",
+        "NOT in_filter",
         "trips = 0" if any_driving else "false",
-        f"{missing_count} > {max_missing_share * len(missing) + 1e-9!r}",
+        too_much_missing(known, max_missing_share),
     )
     exclusion = " ".join(f"WHEN {test} THEN '{name}'" for name, test in zip(EXCLUSIONS, tests, strict=True))
     columns = [
         f"CASE {exclusion} END AS exclusion" if name == "exclusion" else f"`{name}`"
         for name in (*CLAIM_COLUMNS, *shown)
     ]
-    try:
-        filtered = joined.selectExpr("*", f"boolean({terms.vehicle_filter or 'true'}) AS in_filter")
-    except AnalysisException as error:
-        raise InputError(f"sources.claims.vehicle_filter: {str(error).split('SQLSTATE')[0].strip()}") from None
+    with_vehicle_filter(joined.select("vehicle_id", *shown), terms.vehicle_filter)  # scoring has no claim's columns
+    filtered = with_vehicle_filter(joined, terms.vehicle_filter)
     listed = sf.lit(True) if terms.perils is None else sf.col("peril").isin([peril.lower() for peril in terms.perils])
     return filtered.withColumn("of_listed_peril", listed).selectExpr(*columns)
+
+
+def too_much_missing(variables: Collection[str], most_share: float) -> str:
+    """As an SQL condition. It counts an array, since a long chain of additions overflows the parser's stack."""
+    flags = ", ".join(["false", *(f"`{name}` IS NULL" for name in variables)])
+    return f"size(array_remove(array({flags}), false)) > {most_share * len(variables) + 1e-9!r}"
+
+
+def with_vehicle_filter(features: DataFrame, condition: str | None) -> DataFrame:
+    try:
+        return features.selectExpr("*", f"coalesce(boolean({condition or 'true'}), false) AS in_filter")
+    except AnalysisException as error:
+        raise InputError(f"sources.claims.vehicle_filter: {str(error).split('SQLSTATE')[0].strip()}") from None

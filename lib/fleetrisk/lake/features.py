@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
-from fleetrisk.config.rules import FeatureSettings
+from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.telematics.catalogue import FAMILIES, FEED_MEASURES, MEASURES, RATIOS, UNFAMILIAR, ratio_name
 from fleetrisk.telematics.regions import LEVELS
 
@@ -21,7 +21,7 @@ class Inputs:
     regional: list[DataFrame]
     """Census and weather, a row for each region."""
     timezone: str
-    highway_km: float
+    rules: Rules
     settings: FeatureSettings
 
 
@@ -31,7 +31,7 @@ def region_key(column: str) -> str:
 
 
 def vehicle_years(inputs: Inputs) -> DataFrame:
-    return _ratios(_history(inputs), "year", inputs.highway_km, recent_trips=None).where("trips > 0")
+    return _ratios(_history(inputs), "year", inputs.rules.highway_km, recent_trips=None).where("trips > 0")
 
 
 def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
@@ -46,8 +46,10 @@ def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
             "closes": sf.to_utc_timestamp("as_of", inputs.timezone),
         }
     )
-    before = windows.join(_history(inputs), "vehicle_id", "inner").where("end_time >= opens AND end_time < closes")
-    driving = _ratios(before, "as_of", inputs.highway_km, inputs.settings.recent_highway_trips)
+    # Until its standstill has passed, later driving could still lengthen a trip, and so move it out of the window.
+    over = f"end_time + INTERVAL {round(inputs.rules.standstill_minutes * 60)} SECONDS <= closes"
+    before = windows.join(_history(inputs), "vehicle_id", "inner").where(f"end_time >= opens AND {over}")
+    driving = _ratios(before, "as_of", inputs.rules.highway_km, inputs.settings.recent_highway_trips)
     joined = _with_vehicles(pairs, inputs.vehicles).join(driving, ["vehicle_id", "as_of"], "left")
     for regional in inputs.regional:
         figures = [f"`{name}`" for name in regional.columns if name != "region"]

@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from fleetrisk.config.columns import REGIONAL_SOURCES
-from fleetrisk.config.rules import FeatureSettings
+from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.lake.delta import read
 from fleetrisk.lake.features import Inputs
 from fleetrisk.store import Lake, Run
@@ -28,6 +28,6 @@ def feature_inputs(spark: SparkSession, lake: Lake, build: Run, with_vehicles: b
         table("vehicles") if with_vehicles else None,
         [table(name) for name in REGIONAL_SOURCES if name in given and with_vehicles],
         settings["timezone"],
-        settings["highway_km"],
-        FeatureSettings(**settings["window"]),
+        Rules(**settings["rules"]),
+        FeatureSettings(**settings["features"]),
     )

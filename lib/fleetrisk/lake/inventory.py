@@ -1,20 +1,19 @@
 """The `files` table: which inputs a lake was built from, and so what has changed since."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pydantic_core import to_jsonable_python
 
-from fleetrisk.config.sources import Part
-from fleetrisk.sources import SourceFile, Tally
+from fleetrisk.config.fingerprint import fingerprint
+from fleetrisk.errors import InputError
+from fleetrisk.sources import Reason, SourceFile, Tally
 from fleetrisk.store import Lake
 
 FILES = pa.schema(
@@ -29,27 +28,28 @@ FILES = pa.schema(
         "rows": pa.int64(),
         "refused": pa.string(),  # JSON: rows by reason
         "columns": pa.list_(pa.string()),
+        "unread": pa.list_(pa.string()),
         "days": pa.list_(pa.date32()),  # in UTC, with an accepted ping
     }
 )
 Record = dict[str, Any]
+Identity = tuple[int, int, str]
 
 
-def fingerprint(*values: object) -> str:
-    return hashlib.sha256(json.dumps(to_jsonable_python(values), sort_keys=True).encode()).hexdigest()[:16]
-
-
-def reading_settings(part: Part) -> str:
-    """Of what decides how a file is read. Defaults are left out, so that a new setting outdates nothing."""
-    return fingerprint(part.model_dump(exclude={"path", "max_refused_share"}, exclude_defaults=True))
-
-
-def identities(files: Iterable[SourceFile]) -> dict[str, tuple[int, int, str]]:
+def identities(files: Iterable[SourceFile]) -> dict[str, Identity]:
     """By file id, what must stay the same for a file to count as unchanged."""
-    files = list(files)
-    parts = {(file.source, file.part_index): file.part for file in files}
-    settings = cache(lambda key: reading_settings(parts[key]))
-    return {file.id: (file.size, file.modified_ns, settings((file.source, file.part_index))) for file in files}
+    settings: dict[int, str] = {}
+    found = {}
+    for file in files:
+        if id(file.part) not in settings:
+            reading = file.part.model_dump(exclude={"path", "max_refused_share"}, exclude_defaults=True)
+            settings[id(file.part)] = fingerprint(reading)
+        found[file.id] = (file.size, file.modified_ns, settings[id(file.part)])
+    return found
+
+
+def _identity(record: Record) -> Identity:
+    return record["size"], record["modified_ns"], record["settings"]
 
 
 def new_records(tallies: Sequence[tuple[SourceFile, Tally]], read_at: datetime) -> list[Record]:
@@ -64,6 +64,7 @@ def new_records(tallies: Sequence[tuple[SourceFile, Tally]], read_at: datetime) 
             "rows": tally.rows,
             "refused": json.dumps({reason.text: rows for reason, rows in tally.refused.items()}, sort_keys=True),
             "columns": sorted(tally.columns),
+            "unread": sorted(tally.unread),
             "days": sorted(tally.days),
         }
         for file, tally in tallies
@@ -97,28 +98,53 @@ class Changes:
     expired: list[Record]
     """Gone from the disk. Their trips stay."""
     withdrawn: list[Record]
-    """Changed, no longer named by the config, or to be forgotten. Their trips go."""
+    """Changed, or to be forgotten. Their trips go."""
 
     @classmethod
     def between(
-        cls, records: Iterable[Record], files: Sequence[SourceFile], folder: Path, reread: bool, forget_missing: bool
+        cls, records: Iterable[Record], files: Sequence[SourceFile], folder: Path, reread: bool, forget: Sequence[str]
     ) -> "Changes":
         identity, by_id = identities(files), {file.id: file for file in files}
         changes = cls([], [], [], [])
+        unnamed: list[Record] = []
         for record in records:
-            if not reread and identity.get(record["file_id"]) == (
-                record["size"],
-                record["modified_ns"],
-                record["settings"],
-            ):
+            if not reread and identity.get(record["file_id"]) == _identity(record):
                 changes.unchanged.append((by_id.pop(record["file_id"]), record))
-            elif forget_missing or (folder / record["file"]).exists():
+            elif record["file_id"] in by_id or any(
+                record["file"] == p or fnmatchcase(record["file"], p) for p in forget
+            ):
                 changes.withdrawn.append(record)
             else:
-                changes.expired.append(record)
+                (unnamed if (folder / record["file"]).exists() else changes.expired).append(record)
+        if unnamed:
+            raise InputError(
+                f"sources.pings.path no longer matches {file_names(unnamed)}, which this lake was built from. "
+                "Mend the path, give this config a `lake` of its own, or drop those pings with --forget PATTERN."
+            )
         changes.new.extend(by_id.values())
         return changes
 
     @property
     def standing(self) -> list[Record]:
         return [record for _, record in self.unchanged] + self.expired
+
+    @property
+    def identities(self) -> dict[str, Identity]:
+        """Of the files behind the trips, once the changes are in."""
+        return identities(self.new) | {record["file_id"]: _identity(record) for record in self.standing}
+
+    @property
+    def earlier_tallies(self) -> list[tuple[SourceFile, Tally]]:
+        reasons = {reason.text: reason for reason in Reason}
+        return [
+            (
+                file,
+                Tally(record["rows"], Counter({reasons[why]: n for why, n in json.loads(record["refused"]).items()})),
+            )
+            for file, record in self.unchanged
+        ]
+
+
+def file_names(records: Sequence[Record]) -> str:
+    names = sorted(record["file"] for record in records)
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

@@ -51,8 +51,11 @@ def read_sources(work: Workspace, sources: Mapping[str, Sequence[SourceFile]]) -
                 raise InputError(f"sources.{name}: {sources[name][0].name} holds no rows; did its export fail?")
             rows = work.staged(f"sources/{name}", table_schema(columns[name]))
             if name == "claims":
-                found = set().union(*(tally.columns for file, tally in tallies if file.source == name))
-                rows = claims.grade(rows, work.config.sources.claim_terms(), found)
+                terms = work.config.sources.claim_terms()
+                for file, tally in tallies:
+                    if file.source == name and tally.rows:
+                        claims.require_columns(file, tally.columns, terms)
+                rows = claims.grade(rows, terms)
             elif name == "vehicles":
                 rows = rows.distinct()
                 key = {"vehicle_id": "vehicle_id", "cover_start": "cover_start"}
@@ -84,22 +87,23 @@ def capacities(vehicles: DataFrame, timezone: str) -> DataFrame:
     return vehicles.where("capacity > 0").select("vehicle_id", since.alias("since"), sf.col("capacity").alias("kg"))
 
 
-def days_with_new_capacity(old: DataFrame, new: DataFrame, vehicle_days: DataFrame) -> list[int]:
+def days_with_new_capacity(old: DataFrame | None, new: DataFrame | None, vehicle_days: DataFrame) -> list[int]:
     """The days with pings of vehicles whose capacities have changed. A renewal at the same capacity changes none."""
     steps = """
         SELECT vehicle_id, if(before IS NULL, NULL, cover_start) AS since, capacity FROM (
           SELECT *, lag(capacity) OVER (PARTITION BY vehicle_id ORDER BY cover_start) AS before
           FROM {0} WHERE capacity > 0
         ) WHERE NOT capacity <=> before"""
-    days = old.sparkSession.sql(
+    none = vehicle_days.selectExpr("vehicle_id", "day AS cover_start", "0D AS capacity").limit(0)
+    days = vehicle_days.sparkSession.sql(
         f"""
         WITH old AS ({steps.format("{old}")}), new AS ({steps.format("{new}")}),
         changed AS ((TABLE old EXCEPT TABLE new) UNION (TABLE new EXCEPT TABLE old))
         SELECT DISTINCT unix_date(day) FROM {{days}} pinged LEFT SEMI JOIN changed
           ON pinged.vehicle_id = changed.vehicle_id AND coalesce(day >= date_sub(since, 1), true)
         """,
-        old=old,
-        new=new,
+        old=none if old is None else old,
+        new=none if new is None else new,
         days=vehicle_days,
     )
     return [day for (day,) in days.collect()]

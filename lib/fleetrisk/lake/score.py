@@ -13,6 +13,7 @@ from fleetrisk.config import Config
 from fleetrisk.config.columns import LOSS_LEVELS
 from fleetrisk.errors import InputError
 from fleetrisk.lake import delta
+from fleetrisk.lake.claims import too_much_missing, with_vehicle_filter
 from fleetrisk.lake.features import features
 from fleetrisk.lake.inputs import feature_inputs
 from fleetrisk.lake.session import session, watched
@@ -40,7 +41,7 @@ def score(config: Config, as_of: date | None = None) -> Scored:
             raise InputError(f"study {config.study.name} has no model yet: run `fleetrisk train` first")
         if model.fingerprint != build.facts["features"]["fingerprint"]:
             raise InputError(
-                f"model {model.version} was trained on features defined differently: run `fleetrisk train`"
+                f"model {model.version} has features or loss levels defined differently: run `fleetrisk train`"
             )
         as_of = as_of or _day_after_last_trip(lake, build)
         run, spark = Run("score", versions=dict(build.versions)), session()
@@ -50,13 +51,15 @@ def score(config: Config, as_of: date | None = None) -> Scored:
             if inputs.vehicles is not None:
                 known = known.union(inputs.vehicles.select("vehicle_id"))
             fleet = features(known.selectExpr("vehicle_id", f"DATE'{as_of}' AS as_of"), inputs)
-            scores = _apply(fleet, registry.load(lake, model)).selectExpr(
+            bundle = registry.load(lake, model)
+            fleet = with_vehicle_filter(fleet, build.facts["features"]["settings"]["vehicle_filter"])
+            scores = _apply(_with_status(fleet, bundle, inputs.settings.max_missing_share), bundle).selectExpr(
                 "vehicle_id",
                 "as_of",
-                *(f"if(trips > 0, p_{level}, NULL) AS p_{level}" for level in LOSS_LEVELS),
+                *(f"if(status = 'ok', p_{level}, NULL) AS p_{level}" for level in LOSS_LEVELS),
                 "double(NULL) AS claim_rate",
                 "double(NULL) AS expected_loss",
-                "if(trips > 0, 'ok', 'no_driving') AS status",
+                "status",
                 f"bigint({model.version}) AS model_version",
                 *_CONTEXT,
                 f"'{run.run_id}' AS run_id",
@@ -79,12 +82,21 @@ def _day_after_last_trip(lake: Lake, build: Run) -> date:
     return last.astimezone(ZoneInfo(build.facts["features"]["settings"]["timezone"])).date() + timedelta(days=1)
 
 
-def _apply(fleet: DataFrame, bundle: registry.Bundle) -> DataFrame:
+def _with_status(fleet: DataFrame, bundle: registry.Bundle, max_missing_share: float) -> DataFrame:
+    """A vehicle whose claims the fit would have left out gets no number from it."""
     if lacking := [name for name in bundle.features if name not in fleet.columns]:
         raise InputError(
             f"the model needs {', '.join(lacking)}, which the last build lacks: restore them, or train again"
         )
-    stored, kept = bundle.to_bytes(), ["vehicle_id", "as_of", *_CONTEXT]
+    return fleet.selectExpr(
+        "*",
+        f"""CASE WHEN trips = 0 THEN 'no_driving' WHEN NOT in_filter THEN 'outside_filter'
+        WHEN {too_much_missing(bundle.features, max_missing_share)} THEN 'missing_features' ELSE 'ok' END AS status""",
+    )
+
+
+def _apply(fleet: DataFrame, bundle: registry.Bundle) -> DataFrame:
+    stored, kept = bundle.to_bytes(), ["vehicle_id", "as_of", "status", *_CONTEXT]
 
     def predict(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         model = registry.Bundle.from_bytes(stored)

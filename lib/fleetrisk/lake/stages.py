@@ -1,7 +1,6 @@
 """The Spark side of a build, in order: read and check everything, then commit table by table."""
 
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -9,31 +8,24 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
-from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.errors import InputError
-from fleetrisk.lake import claims, quality, records
+from fleetrisk.lake import claims, delta, quality, records
 from fleetrisk.lake.features import vehicle_years
 from fleetrisk.lake.inputs import feature_inputs
 from fleetrisk.lake.inventory import Changes, new_records
+from fleetrisk.lake.plan import Plan, lake_tables_in
 from fleetrisk.lake.trips import TripPass
 from fleetrisk.lake.workspace import Workspace
-from fleetrisk.sources import REJECTS, SourceFile
+from fleetrisk.sources import REJECTS
 from fleetrisk.telematics.reach import Scope
-from fleetrisk.telematics.regions import Layer, load_layer
+from fleetrisk.telematics.regions import load_layer
 from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
 
 
-def make_tables(
-    work: Workspace,
-    outdated: Mapping[str, Sequence[SourceFile]],
-    changes: Changes | None,
-    layers: tuple[Layer, ...],
-    all_days: bool,
-) -> None:
-    """`outdated` names the tables to make, with the files of those that are sources."""
-    read = records.read_sources(work, {name: files for name, files in outdated.items() if files})
+def make_tables(work: Workspace, plan: Plan) -> None:
+    read = records.read_sources(work, plan.sources)
     own = {name: rows for name, rows in read.items() if name not in work.config.sources.study_tables}
-    scope = None if changes is None else _stage_trips(work, changes, layers, all_days, own.get("vehicles"))
+    scope = _stage_trips(work, plan, plan.pings, own.get("vehicles")) if plan.pings else None
 
     if own:
         with work.step("Writing " + ", ".join(own)):
@@ -42,25 +34,28 @@ def make_tables(
     if scope is not None:
         _commit_trips(work, scope)
     _commit_rejects(work)
-    if changes is not None:
+    if plan.pings:
+        work.run.facts["capacities"] = work.run.versions["vehicles"] if work.config.sources.vehicles else None
         quality.describe_pings(work)
-    if "features" in work.run.facts and (changes is not None or work.config.sources.claims):
+    if plan.pings or work.config.sources.claims:
         quality.describe_features(work)
-    if "claim_features" in outdated:
+    if plan.claim_features:
         _commit_claim_features(work)
-    if "study_input" in outdated:
+    if plan.study_input:
         _commit_study_input(work, {name: rows for name, rows in read.items() if name not in own})
 
 
-def _stage_trips(
-    work: Workspace, changes: Changes, layers: tuple[Layer, ...], all_days: bool, new_vehicles: DataFrame | None
-) -> Scope | None:
-    vehicles, dirty = new_vehicles, []
+def _stage_trips(work: Workspace, plan: Plan, changes: Changes, new_vehicles: DataFrame | None) -> Scope | None:
+    all_days, layers, vehicles, dirty = plan.all_days, plan.layers, new_vehicles, []
     if new_vehicles is None and work.config.sources.vehicles:
         vehicles = work.table("vehicles")
-    elif new_vehicles is not None and not all_days and any("load" in file["columns"] for file in changes.standing):
+    # The version of `vehicles` whose capacities the stored trips were made with.
+    used = work.published.facts.get("capacities")
+    as_before = new_vehicles is None and used == (None if vehicles is None else work.run.versions["vehicles"])
+    if not as_before and not all_days and any("load" in file["columns"] for file in changes.standing):
         with work.step("Comparing capacities"):
-            dirty = records.days_with_new_capacity(work.table("vehicles"), new_vehicles, work.table("vehicle_days"))
+            old = None if used is None else delta.read(work.spark, work.lake, "vehicles", used)
+            dirty = records.days_with_new_capacity(old, vehicles, work.table("vehicle_days"))
     if not (all_days or changes.new or changes.withdrawn or dirty):
         return None
     for layer in layers:
@@ -120,8 +115,7 @@ def _commit_study_input(work: Workspace, views: dict[str, DataFrame]) -> None:
     study = work.config.study
     assert study is not None and study.query is not None
     query = study.query
-    own = ("trips", "vehicle_days", "vehicle_years", "claims", "claim_features", "vehicles", *REGIONAL_SOURCES)
-    views = {name: work.table(name) for name in own if name in work.run.versions and name in query.lower()} | views
+    views = {name: work.table(name) for name in lake_tables_in(query, work) if name in work.run.versions} | views
     with work.step("Running the study's query"):
         try:
             for name, rows in views.items():

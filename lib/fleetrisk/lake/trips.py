@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from fleetrisk.errors import InputError
-from fleetrisk.lake.inventory import Changes, Record
+from fleetrisk.lake.inventory import Changes, Record, file_names
 from fleetrisk.lake.tasks import PingReading, Tallies, stage_trips
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import SourceFile, Tally, checked_tallies, group_pieces
@@ -139,7 +139,7 @@ class TripPass:
         return tasks.mapInArrow(read, from_arrow_schema(BLOCKS)), reports
 
     def _take_tallies(self, by_task: dict[int, Tallies]) -> None:
-        self.tallies = checked_tallies(self._changes.new, by_task.values())
+        self.tallies = checked_tallies(self._changes.new, by_task.values(), self._changes.earlier_tallies)
 
 
 class _Sum(AccumulatorParam[Any]):
@@ -152,9 +152,8 @@ class _Sum(AccumulatorParam[Any]):
 
 def _require(expired: Sequence[Record]) -> None:
     if expired:
-        names = sorted(record["file"] for record in expired)
-        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
         raise InputError(
-            f"this build must read {', '.join(names[:3])}{more} again, and cannot find them. "
-            "Put them back, or drop their pings from the lake with --forget-missing."
+            f"this build must read {file_names(expired)} again, and cannot find them: pings of their days have "
+            "arrived or changed, or a setting has. Put the files back, undo that change, or drop their trips from "
+            "the lake for good with --forget PATTERN."
         )

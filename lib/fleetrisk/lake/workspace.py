@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pyarrow as pa
 
 from fleetrisk.config import Config
+from fleetrisk.errors import FleetriskError
 from fleetrisk.lake.inventory import Record, read_records
 from fleetrisk.lake.staging import Staging
 from fleetrisk.store import Lake, Run, last_run
@@ -26,15 +27,24 @@ class Workspace:
     def __init__(self, config: Config, lake: Lake, full: bool) -> None:
         self.config, self.lake = config, lake
         self.published = last_run(lake, "build") or Run("build")
+        self._full = full
+        self._forget_deleted_tables()
+        self._restore()
         # Tables that this config does not make may be another's, and stay as they are.
         self.run = Run("build", versions=dict(self.published.versions), facts=dict(self.published.facts))
         self.files: list[Record] = read_records(lake, self.published.versions.get("files"))
         self.staging = Staging(lake.root / "_staging" / self.run.run_id)
         self.stale_rejects: list[str] = []
         """SQL conditions for the rejects of files that were read again."""
-        self._full = full
         self._created: list[Path] = []
-        self._restore()
+
+    def _forget_deleted_tables(self) -> None:
+        for table in [table for table in self.published.versions if self.lake.version(table) is None]:
+            if table == "files":
+                raise FleetriskError(f"{self.lake.path(table)} is gone, and says what the lake holds: put it back")
+            del self.published.versions[table]
+            self.published.facts["built_from"].pop(table, None)
+            self._full |= not table.startswith("study_input/")
 
     @cached_property
     def spark(self) -> "SparkSession":
@@ -65,8 +75,7 @@ class Workspace:
     def _restore(self) -> None:
         """Takes back what an unfinished build committed."""
         for table, version in self.published.versions.items():
-            if (newest := self.lake.version(table)) is None:
-                raise self.lake.missing(table)
+            newest = self.lake.open(table).version()
             if newest != version and self.lake.data_files(table, newest) != self.lake.data_files(table, version):
                 self.lake.open(table).restore(version)
 

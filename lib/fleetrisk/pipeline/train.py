@@ -8,6 +8,7 @@ import pandas as pd
 from fleetrisk import progress, registry
 from fleetrisk.cluster import ray_map
 from fleetrisk.config import Config
+from fleetrisk.config.fingerprint import study_input_settings
 from fleetrisk.config.study import Study
 from fleetrisk.errors import InputError
 from fleetrisk.pipeline.models import feature_fingerprint, study_of
@@ -33,6 +34,12 @@ def train(config: Config) -> Trained:
     with lake.locked():
         build = last_build(lake)
         table = _input_of(study, build)
+        if (built_with := build.facts.get("settings", {}).get(table)) and built_with != study_input_settings(
+            config
+        ).get(table):
+            raise InputError(
+                f"the config's sources, rules or query are not those that {table} was built with: run `fleetrisk build`"
+            )
         run = Run("train", versions={table: build.versions[table]})
         with progress.step(f"Reading {table}"):
             sample = draw_sample(lake.read(table, run.versions[table]), study, build.facts.get("features", {}))

@@ -30,6 +30,7 @@ class Reason(Enum):
     NO_FIX = "no position fix", "check `columns`", True
     OFF_THE_MAP = "position out of range", "check `units`, and that `lat` and `lon` are not swapped", True
     TOO_EARLY = "time too early or rolled over", "set `earliest`", True
+    FUTURE_DATE = "date in the future", "check `day_first` and `time_format`", False
     TOO_LATE = "time in the future", "set `latest`", True
 
     def __init__(self, text: str, remedy: str, routine: bool) -> None:
@@ -47,6 +48,8 @@ class Batch:
         """Both mappings are keyed by our column names."""
         self.file, self._headers, self._cells = file, headers, cells
         self.columns: dict[str, pa.Array] = {}
+        self.unread: list[str] = []
+        """The file's other columns."""
         self.kept: NDArray[np.bool_] = np.ones(len(next(iter(cells.values()), ())), bool)
         self.refusals: list[Refusal] = []
 

@@ -61,11 +61,15 @@ def find_paths(folder: Path, pattern: str) -> list[Path]:
     root, pattern = (target, "**") if target.is_dir() else (folder, str(Path(pattern).expanduser()))
     literal = set(Path(pattern).parts)
     matches = (Path(match) for match in glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
-    return sorted(
+    paths = sorted(
         root / match
         for match in matches
         if (root / match).is_file() and not any(step.startswith(("_", "~$")) for step in set(match.parts) - literal)
     )
+    for parent in {parent for folder in {path.parent for path in paths} for parent in (folder, *folder.parents)}:
+        if (parent / "_delta_log").is_dir():
+            raise InputError(f"{parent} is a Delta table, whose files include deleted rows: export it as Parquet")
+    return paths
 
 
 def find_files(folder: Path, source: str, parts: Sequence[Part], may_be_empty: bool = False) -> list[SourceFile]:

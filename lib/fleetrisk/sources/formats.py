@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -11,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -22,6 +22,7 @@ from fleetrisk.config.base import nearest
 from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
 from fleetrisk.sources.header import HEAD_ROWS, find_header, fit
+from fleetrisk.sources.text import holds_any
 
 MISSING = ("", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "#N/A", "\\N")
 _SEPARATORS = ",;\t|"
@@ -112,13 +113,13 @@ def _spreadsheet(path: Path, part: Part, expected: Collection[str]) -> Cells:
     sheets = {}
     for name in [part.sheet] if part.sheet else book.sheet_names:
         rows = [
-            [_cell_text(cell) for cell in row]
+            [_cell_text(cell, part.decimal) for cell in row]
             for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python()
         ]
         if any(cell.strip() for row in rows[:HEAD_ROWS] for cell in row):
             sheets[name] = rows
     named = {name: fit(rows[:HEAD_ROWS], expected)[0] for name, rows in sheets.items()}
-    best = [name for name in sheets if named[name] == max(named.values())]
+    best = [name for name in sheets if 2 * named[name] >= max(named.values())]
     if len(best) > 1:
         raise InputError(f"it has the sheets {', '.join(best)}: set `sheet`")
     if not best:
@@ -132,8 +133,12 @@ def _spreadsheet(path: Path, part: Part, expected: Collection[str]) -> Cells:
     return Cells(rows[at], batches)
 
 
-def _cell_text(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+def _cell_text(cell: object, decimal: str | None) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    # A number cell must not come out as 12.345, which could pass for twelve thousand.
+    text = str(int(cell)) if cell.is_integer() else re.sub(r"\.\d{3}$", r"\g<0>0", str(cell))
+    return text.replace(".", decimal or ".")
 
 
 def _delimited(path: Path, part: Part, expected: Collection[str]) -> Cells:
@@ -176,7 +181,7 @@ def _delimited(path: Path, part: Part, expected: Collection[str]) -> Cells:
                 pyarrow.csv.ConvertOptions(
                     column_types=wanted,
                     include_columns=list(wanted),
-                    null_values=[*MISSING, *part.missing],
+                    null_values=MISSING,
                     strings_can_be_null=True,
                 ),
             ):
@@ -190,7 +195,7 @@ def _delimited(path: Path, part: Part, expected: Collection[str]) -> Cells:
 
 def _require_closed_quotes(cells: pa.Array, separator: str, width: int) -> None:
     """A stray quote swallows the rows below it into one cell or one malformed row, and they would go uncounted."""
-    if (text := cells.buffers()[2]) and (np.frombuffer(text, np.uint8) == ord("\n")).any():
+    if holds_any(cells, b"\n"):
         mark = f"\\x{ord(separator):02x}"
         whole_row = rf"\n([^{mark}\n]*{mark}){{{min(max(width - 1, 1), 100)}}}"
         if swallowed := cells.filter(pc.match_substring_regex(cells, whole_row)):

@@ -13,7 +13,10 @@ def find_header(rows: Rows, expected: Collection[str]) -> int:
     """The first row that names the most expected columns; failing any, the first that is not a title or a note."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     usual = Counter(count for count in reversed(filled) if count).most_common(1)[0][0]
-    return max(range(len(rows)), key=lambda at: (_named(rows[at], expected), filled[at] > usual / 2))
+    width = Counter(len(row) for row in reversed(rows) if row).most_common(1)[0][0]
+    return max(
+        range(len(rows)), key=lambda at: (_named(rows[at], expected), filled[at] > usual / 2, len(rows[at]) == width)
+    )
 
 
 def fit(rows: Rows, expected: Collection[str]) -> tuple[int, float, int]:

@@ -28,12 +28,12 @@ class _Evidence:
     fractions: bool = False
     stored_as: Kind | None = None
 
-    def add(self, cells: pa.Array, siblings: list[pa.Array], reader: Numbers) -> None:
+    def add(self, cells: pa.Array, reader: Numbers) -> None:
         if pa.types.is_temporal(cells.type) or pa.types.is_boolean(cells.type):
             is_time = pa.types.is_timestamp(cells.type)
             self.stored_as = "time" if is_time else "date" if pa.types.is_date(cells.type) else "id"
         elif len(self.words) <= _FEW_WORDS:
-            numbers = reader.convert(cells, siblings)
+            numbers = reader.convert(cells)
             self.most_numbers = max(self.most_numbers, len(numbers) - numbers.null_count)
             self.fractions |= bool(pc.any(pc.not_equal(numbers, pc.floor(numbers))).as_py())
             if not pa.types.is_floating(cells.type):
@@ -87,5 +87,6 @@ def _examine(file: SourceFile, evidence: dict[str, _Evidence]) -> None:
     for arrays in cells.batches(list(undecided), ()) if undecided else ():
         distinct = [plain(array).unique() for array in arrays]
         distinct = [(trimmed(a, [*MISSING, *part.missing]) if is_text(a) else a).drop_null() for a in distinct]
+        reader.settle(distinct)
         for seen, values in zip(undecided.values(), distinct, strict=True):
-            seen.add(values, distinct, reader)
+            seen.add(values, reader)

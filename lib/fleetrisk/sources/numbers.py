@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetrisk.errors import InputError
-from fleetrisk.sources.text import is_text, plain
+from fleetrisk.sources.text import holds_any, is_text, plain
+
+_TELLING_ROWS = 256
 
 
 def _shows(mark: str) -> str:
@@ -32,38 +34,42 @@ class Numbers:
     """Reads the number columns of one file, which share a decimal mark."""
 
     mark: str | None
-    semicolons: bool
-    """Whether the file is separated as in the countries where 1.234 is a thousand and more."""
+    points_may_group: bool
+    """Whether 1.234 could be a thousand and more, as in an amount of money or a file with semicolons."""
     missing: Collection[str]
 
-    def convert(self, cells: pa.Array, siblings: Sequence[pa.Array]) -> pa.Array:
-        """Null where missing or unreadable. `siblings` are all the batch's number columns."""
+    def settle(self, columns: Sequence[pa.Array]) -> None:
+        """Looks at all of a batch's number columns before any is read, until one shows the mark."""
+        if self.mark is None:
+            marked = [cells for cells in map(plain, columns) if is_text(cells) and holds_any(cells, b".,")]
+            self.mark = self._find_mark(marked)
+
+    def convert(self, cells: pa.Array) -> pa.Array:
+        """Null where missing or unreadable."""
         cells = plain(cells)
-        numbers = self._parse(cells, siblings) if is_text(cells) else cells.cast(pa.float64(), safe=False)
+        numbers = self._parse(cells) if is_text(cells) else cells.cast(pa.float64(), safe=False)
         usable = pc.is_finite(numbers)
         if codes := [float(code) for code in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", code)]:
             usable = pc.and_not(usable, pc.is_in(numbers, pa.array(codes)))
         return numbers if pc.all(usable).as_py() else pc.if_else(usable, numbers, None)
 
-    def _parse(self, cells: pa.Array, siblings: Sequence[pa.Array]) -> pa.Array:
-        if self.mark == "." or (self.mark is None and not self.semicolons):
+    def _parse(self, cells: pa.Array) -> pa.Array:
+        if self.mark != ",":
             with suppress(pa.ArrowInvalid):
                 cells[:64].cast(pa.float64())  # a cast is slow to fail on a whole column
                 return cells.cast(pa.float64())
-        self.mark = self.mark or self._find_mark(
-            [_bare(plain(column)) for column in siblings if is_text(plain(column))]
-        )
         text, mark = _bare(cells), self.mark or "."
         text = pc.if_else(pc.match_substring_regex(text, _spelling(mark)), text, None)
         digits = pc.replace_substring_regex(text, rf"[^-+\deE{mark}]", "")
         return pc.replace_substring(digits, ",", ".").cast(pa.float64())
 
     def _find_mark(self, columns: list[pa.Array]) -> str | None:
-        text = pa.chunked_array(columns, pa.string())
-        votes = {mark: pc.sum(pc.match_substring_regex(text, _shows(mark)), min_count=0).as_py() for mark in ".,"}
-        if any(votes.values()):
-            return max(votes, key=lambda mark: votes[mark])
-        either = r"^[-+]?\d{1,3}[.,]\d{3}$" if self.semicolons else r"^[-+]?\d{1,3},\d{3}$"
+        for rows in (_TELLING_ROWS, None):  # the first rows nearly always tell
+            text = pa.chunked_array([_bare(cells[:rows]) for cells in columns], pa.string())
+            votes = {mark: pc.sum(pc.match_substring_regex(text, _shows(mark)), min_count=0).as_py() for mark in ".,"}
+            if any(votes.values()):
+                return max(votes, key=lambda mark: votes[mark])
+        either = r"^[-+]?\d{1,3}[.,]\d{3}$" if self.points_may_group else r"^[-+]?\d{1,3},\d{3}$"
         if doubtful := text.filter(pc.match_substring_regex(text, either)):
             raise InputError(f"{doubtful[0].as_py()!r} may hold a decimal or a thousands mark: set `decimal` to . or ,")
         return None

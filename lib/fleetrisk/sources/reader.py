@@ -1,6 +1,8 @@
 """From a file's cells to typed columns under our names and in our units."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date, timedelta
 from functools import reduce
 
 import pyarrow as pa
@@ -15,7 +17,7 @@ from fleetrisk.sources.batch import Batch, Reason
 from fleetrisk.sources.files import Piece, SourceFile
 from fleetrisk.sources.formats import MISSING, Cells, file_errors, open_cells
 from fleetrisk.sources.numbers import Numbers
-from fleetrisk.sources.text import plain, to_flags, to_words, trimmed
+from fleetrisk.sources.text import is_text, plain, to_flags, to_keys, to_words, trimmed
 from fleetrisk.sources.times import INSTANT, Clock
 
 ARROW_TYPES: dict[Kind, pa.DataType] = {
@@ -28,6 +30,7 @@ ARROW_TYPES: dict[Kind, pa.DataType] = {
     "flag": pa.bool_(),
 }
 _UNREADABLE = {"time": Reason.TIME, "date": Reason.TIME, "flag": Reason.FLAG}
+_ZONE_SLACK = timedelta(days=1)
 
 
 def read(piece: Piece, columns: Sequence[Column], timezone: str) -> Iterator[Batch]:
@@ -38,11 +41,13 @@ def read(piece: Piece, columns: Sequence[Column], timezone: str) -> Iterator[Bat
         if not (positions := _locate(cells.header, columns, file.part)):
             return
         headers = {column.name: cells.header[at] for column, at in positions.items()}
-        converter = _Converter(file.part, cells, timezone)
+        unread = [name for name in cells.header if column_name(name) and name not in headers.values()]
+        converter = _Converter(file.part, cells, positions, timezone)
         repetitive = [at for column, at in positions.items() if column.kind in ("id", "text")]
         for arrays in cells.batches(list(positions.values()), repetitive):
             raw = dict(zip(positions, _without_empty_rows(arrays, converter.missing), strict=True))
             batch = Batch(file, headers, {column.name: array for column, array in raw.items()})
+            batch.unread = unread
             converter.fill(batch, raw)
             yield _with_malformed(batch, cells)
         if cells.malformed:
@@ -97,13 +102,15 @@ def _with_malformed(batch: Batch, cells: Cells) -> Batch:
 class _Converter:
     """Keeps what a file has shown of its spelling from one batch to the next."""
 
-    def __init__(self, part: Part, cells: Cells, timezone: str) -> None:
+    def __init__(self, part: Part, cells: Cells, columns: Collection[Column], timezone: str) -> None:
         self.missing = [*MISSING, *part.missing]
         self._part, self._timezone = part, timezone
-        self._numbers = Numbers(part.decimal, cells.separator == ";", part.missing)
+        points_may_group = cells.separator == ";" or any(column.quantity == "money" for column in columns)
+        self._numbers = Numbers(part.decimal, points_may_group, part.missing)
         self._clock = Clock(part.day_first, part.time_format)
 
     def fill(self, batch: Batch, raw: dict[Column, pa.Array]) -> None:
+        self._numbers.settle([cells for column, cells in raw.items() if column.kind in ("number", "integer")])
         for column, cells in raw.items():
             try:
                 values = batch.columns[column.name] = self._convert(batch, column, raw)
@@ -115,21 +122,27 @@ class _Converter:
             if values.null_count and column.required:
                 # A receiver with no fix leaves its position empty, which is no fault of the config.
                 batch.refuse(values.is_null(), Reason.NO_FIX if column.quantity else Reason.MISSING, column.name)
+            if column.in_the_past:
+                batch.refuse(pc.greater(values, date.today() + _ZONE_SLACK), Reason.FUTURE_DATE, column.name)
 
     def _convert(self, batch: Batch, column: Column, raw: dict[Column, pa.Array]) -> pa.Array:
         cells = raw[column]
+        if column.kind == "id" and column.required:
+            return to_keys(cells, MISSING)  # a code for no value, such as 99, may well be a vehicle's number
         if column.kind in ("id", "text"):
             return to_words(cells, self.missing, lower=column.kind == "text")
         if column.kind == "flag":
             return to_flags(cells, self.missing)
         if column.kind in ("number", "integer"):
-            siblings = [array for other, array in raw.items() if other.kind in ("number", "integer")]
-            numbers, scale = self._numbers.convert(cells, siblings), self._part.scale(column)
+            numbers, scale = self._numbers.convert(cells), self._part.scale(column)
             return (numbers if scale == 1 else pc.multiply(numbers, scale)).cast(ARROW_TYPES[column.kind])
+        if self._part.missing and is_text(plain(cells)):
+            cells = trimmed(cells, self.missing)
         times = self._clock.convert(cells, [array for other, array in raw.items() if other.kind in ("time", "date")])
         if column.kind == "date":
             return times.dates(self._timezone)
-        instants, unclear = times.instants(self._timezone)
+        says_utc = re.search(r"(^|_)(utc|gmt)$|^(utc|gmt)_\D", their_name(column, self._part))
+        instants, unclear = times.instants(self._part.timezone or ("UTC" if says_utc else self._timezone))
         if unclear is not None:
             batch.refuse(unclear, Reason.CLOCK_CHANGE, column.name)
         return instants

@@ -21,12 +21,14 @@ class Tally:
     examples: dict[Reason, str] = field(default_factory=dict)
     columns: set[str] = field(default_factory=set)
     """Ours that the file has."""
+    unread: set[str] = field(default_factory=set)
     days: Counter[int] = field(default_factory=Counter)
     """Accepted pings on each UTC day, counted from 1970."""
 
     def count(self, batch: Batch) -> None:
         self.rows += int(batch.kept.sum())
         self.columns |= batch.columns.keys()
+        self.unread.update(batch.unread)
         for refusal in batch.refusals:
             self.rows += len(refusal.rejects)
             self.refused[refusal.reason] += len(refusal.rejects)
@@ -39,15 +41,19 @@ class Tally:
         self.refused.update(other.refused)
         self.examples = other.examples | self.examples
         self.columns |= other.columns
+        self.unread |= other.unread
         self.days.update(other.days)
         return self
 
 
-def checked_tallies(files: Sequence[SourceFile], shares: Iterable[dict[str, Tally]]) -> list[tuple[SourceFile, Tally]]:
+def checked_tallies(
+    files: Sequence[SourceFile], shares: Iterable[dict[str, Tally]], earlier: Iterable[tuple[SourceFile, Tally]] = ()
+) -> list[tuple[SourceFile, Tally]]:
     """Adds up tallies by file id, and stops where refusals point to a wrong setting rather than to a few bad rows.
 
     Unreadable rows are judged by file, since one file may be spelt unlike the rest. Bad fixes are judged by part,
-    since one receiver, or the hour of a clock change, may spoil a whole small file.
+    since one receiver, or the hour of a clock change, may spoil a whole small file. The `earlier` files count
+    towards their parts.
     """
     totals: dict[str, Tally] = defaultdict(Tally)
     for share in shares:
@@ -58,6 +64,9 @@ def checked_tallies(files: Sequence[SourceFile], shares: Iterable[dict[str, Tall
     for file, tally in tallies:
         _check(file, tally, [reason for reason in Reason if not reason.routine], _UNREADABLE_SHARE)
         _, pooled = parts.setdefault((file.source, file.part_index), (file, Tally()))
+        pooled += tally
+    for file, tally in earlier:
+        _, pooled = parts.get((file.source, file.part_index), (file, Tally()))
         pooled += tally
     for file, pooled in parts.values():
         _check(file, pooled, list(Reason), _ROUTINE_SHARE)
@@ -71,8 +80,9 @@ def _check(file: SourceFile, tally: Tally, reasons: Sequence[Reason], default_sh
     else:
         allowed = max(default_share * tally.rows, min(_FEW_ROWS, tally.rows / 2))
     if refused > allowed:
-        reason = max(reasons, key=lambda reason: tally.refused[reason])
+        reason = max(reasons, key=lambda reason: (reason in tally.examples, tally.refused[reason]))
+        example = tally.examples.get(reason, "those in `rejects`")
         raise InputError(
             f"sources.{file.source}: {refused:,} of {tally.rows:,} rows are refused, most as {reason.text}, such as "
-            f"{tally.examples[reason]}: {reason.remedy}. To go on without them, raise `max_refused_share`."
+            f"{example}: {reason.remedy}. To go on without them, raise `max_refused_share`."
         )

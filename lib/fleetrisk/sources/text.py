@@ -2,8 +2,11 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from fleetrisk.errors import InputError
 
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "0.0", "false", "f", "no", "n"), False
@@ -12,6 +15,12 @@ _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True) | dict.fromk
 
 def is_text(cells: pa.Array) -> bool:
     return cells.type in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.null())
+
+
+def holds_any(cells: pa.Array, characters: bytes) -> bool:
+    """A quick look at a text column's bytes. A slice answers for the whole that it was cut from."""
+    text = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    return any((text == character).any() for character in characters)
 
 
 def plain(cells: pa.Array) -> pa.Array:
@@ -38,6 +47,13 @@ def to_words(cells: pa.Array, missing: Collection[str], lower: bool = False) -> 
     return pa.DictionaryArray.from_arrays(
         indices, pc.utf8_lower(pc.utf8_normalize(words, "NFKC")) if lower else words, safe=False
     )
+
+
+def to_keys(cells: pa.Array, missing: Collection[str]) -> pa.DictionaryArray:
+    keys = to_words(cells, missing)
+    if rounded := keys.dictionary.filter(pc.match_substring_regex(keys.dictionary, r"^\d[.,]\d+E\+\d\d$")):
+        raise InputError(f"{rounded[0].as_py()!r} is an id that a spreadsheet has rounded: export the column as text")
+    return keys
 
 
 def to_flags(cells: pa.Array, missing: Collection[str]) -> pa.Array:

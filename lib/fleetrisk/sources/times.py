@@ -45,7 +45,9 @@ class Times:
         return pc.coalesce(self.instant, early), pc.not_equal(early, late)
 
     def dates(self, timezone: str) -> pa.Array:
-        local = pc.local_timestamp(self.instant.cast(pa.timestamp("ms", timezone)))
+        # Many exporters write a plain date as midnight UTC.
+        are_dates = pc.all(pc.equal(self.instant, pc.floor_temporal(self.instant, unit="day"))).as_py()
+        local = pc.local_timestamp(self.instant.cast(INSTANT if are_dates else pa.timestamp("ms", timezone)))
         return pc.coalesce(self.wall, local).cast(pa.date32())
 
 
@@ -62,13 +64,8 @@ class Clock:
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             return _typed(cells)
         if self.time_format:
-            parsed = pd.to_datetime(
-                pc.utf8_trim_whitespace(cells.cast(pa.string())).to_pandas(),
-                format=self.time_format,
-                errors="coerce",
-                utc="%z" in self.time_format.lower(),
-            )
-            return _typed(pa.array(parsed))
+            in_utc = re.search(r"%z|Z$|UTC|GMT", self.time_format)
+            return _typed(_by_format(cells.cast(pa.string()), self.time_format, bool(in_utc)))
         if not is_text(cells):
             return _counted(cells.cast(pa.float64(), safe=False))
         for kind in (pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
@@ -129,7 +126,13 @@ def _find_order(columns: Sequence[pa.Array]) -> bool | None:
     text = pa.chunked_array([column for column in map(plain, columns) if is_text(column)], pa.string())
     spellings = pc.struct_field(pc.extract_regex(text, _DATE_AND_CLOCK), "date").unique().drop_null().to_pylist()
     dates = [parts for parts in map(_YEAR_LAST.fullmatch, spellings) if parts]
-    if short := [parts[0] for parts in dates if parts[2] == "-" and len(parts[4]) == 2]:
+    # 23/04/05 could be either, unless the column holds a date that no year could start.
+    short = [
+        parts[0]
+        for parts in dates
+        if parts[2] != "." and len(parts[1]) == len(parts[4]) == 2 and int(parts[3]) <= 12 and int(parts[4]) <= 31
+    ]
+    if short and len(short) == len(dates):
         raise InputError(
             f"{short[0]!r} may start with the year, the month or the day: set `time_format` or `day_first`"
         )
@@ -147,6 +150,12 @@ def _find_order(columns: Sequence[pa.Array]) -> bool | None:
     return None
 
 
+def _by_format(cells: pa.Array, pattern: str, in_utc: bool = False) -> pa.Array:
+    # The year 9999 stands for never, and pandas ends in 2262.
+    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"(^|[-/ ]|\.\d\d\.)9999", r"\12200")
+    return pa.array(pd.to_datetime(text.to_pandas(), format=pattern, errors="coerce", utc=in_utc))
+
+
 def _typed(stamps: pa.Array) -> Times:
     if getattr(stamps.type, "tz", None):
         return Times(pa.nulls(len(stamps), WALL), stamps.cast(INSTANT, safe=False))
@@ -161,19 +170,22 @@ def _counted(numbers: pa.Array) -> Times:
         return pa.array(milliseconds, mask=~((values >= low) & (values < high))).cast(pa.int64(), safe=False).cast(kind)
 
     def spelt(digits: int, pattern: str) -> pa.Array:
-        fits = (values >= 19 * 10 ** (digits - 2)) & (values < 22 * 10 ** (digits - 2))
+        fits = (values >= 19 * 10 ** (digits - 2)) & (values < 22 * 10 ** (digits - 2)) | (
+            values // 10 ** (digits - 8) == 99991231
+        )
         if not fits.any():
             return pa.nulls(len(values), WALL)
-        text = pa.array(values, mask=~fits).cast(pa.int64(), safe=False).cast(pa.string()).to_pandas()
-        return pa.array(pd.to_datetime(text, format=pattern, errors="coerce")).cast(WALL)
+        return _by_format(pa.array(values, mask=~fits).cast(pa.int64(), safe=False).cast(pa.string()), pattern).cast(
+            WALL
+        )
 
-    # Unix times from 1973 to 2128, in seconds, milliseconds, microseconds and nanoseconds.
+    # Unix times from 1979 to 2128, in seconds, milliseconds, microseconds and nanoseconds.
     instant = pa.nulls(len(values), INSTANT)
     for per_second in (1, 1e3, 1e6, 1e9):
         if instant.null_count > numbers.null_count:
-            found = between(1e8 * per_second, 5e9 * per_second, values * (1000 / per_second) + 1e-3, INSTANT)
+            found = between(3e8 * per_second, 5e9 * per_second, values * (1000 / per_second) + 1e-3, INSTANT)
             instant = pc.coalesce(instant, found)
     if instant.null_count == numbers.null_count:
         return _typed(instant)
     serials = between(20_000, 80_000, ((values - _SPREADSHEET_EPOCH_DAYS) * _DAY_MS).round(), WALL)
-    return Times(pc.coalesce(serials, spelt(8, "%Y%m%d"), spelt(14, "%Y%m%d%H%M%S")), instant)
+    return Times(pc.coalesce(serials, spelt(8, "%Y%m%d"), spelt(12, "%Y%m%d%H%M"), spelt(14, "%Y%m%d%H%M%S")), instant)

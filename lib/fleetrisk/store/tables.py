@@ -30,9 +30,6 @@ class Lake:
     def data_files(self, table: str, version: int) -> set[str]:
         return set(self.open(table, version).file_uris())
 
-    def missing(self, table: str) -> FleetriskError:
-        return FleetriskError(f"{self.path(table)} is gone: put it back, or build into a new lake")
-
     def query(self, sql: str, versions: Mapping[str, int | None]) -> pa.Table:
         """Runs DataFusion SQL over the named tables. Row order is not promised without an ORDER BY."""
         builder = QueryBuilder()

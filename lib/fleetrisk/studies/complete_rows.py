@@ -8,6 +8,7 @@ import pandas as pd
 
 from fleetrisk.config.base import nearest
 from fleetrisk.errors import InputError
+from fleetrisk.studies.roles import EXPLAINS, SCORES
 from fleetrisk.studies.sample import Sample
 
 MOST_TERMS = 150
@@ -53,6 +54,7 @@ def complete_rows(sample: Sample, reference: Mapping[str, str]) -> Rows:
     funnel |= {f"left out: no {name}": rows for name, rows in first_gap.items()} | {"used": len(frame)}
     tables = sample.tables | {
         "sample": pd.DataFrame(funnel.items(), columns=["step", "rows"]),
+        "features": sample.tables["features"].replace({"use": dict.fromkeys((SCORES, EXPLAINS), "explains")}),
         "levels": pd.DataFrame({"level": data.levels, "rows": counts, "share": counts / len(frame)}),
     }
     target = pd.Categorical.from_codes(data.target[complete], data.levels, ordered=True)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fleetrisk import progress
 from fleetrisk.config.study import Hierarchical
+from fleetrisk.errors import InputError
 from fleetrisk.models.bayes.probit import BayesianOrderedProbit, compare_fits, fit_together
 from fleetrisk.models.ordinal.problems import FitWarning
 from fleetrisk.parallel import Map
@@ -22,6 +23,10 @@ _SAMPLING = {"threshold_features", "priors", "levels", "chains", "draws", "tune"
 
 
 def run(sample: Sample, study: Hierarchical, spread: Map) -> Outcome:
+    if sample.ungrouped:
+        raise InputError(
+            f"{sample.ungrouped:,} rows have no {study.group}: fill it in, or leave them out, in the query"
+        )
     rows = complete_rows(sample, study.reference)
     settings = study.model_dump(include=_SAMPLING)
     fits: dict[str, BayesianOrderedProbit] = {

@@ -12,14 +12,16 @@ from fleetrisk.studies.outcome import Finding
 
 _NAMED_EFFECTS = 4
 _NOTABLE_LOSS = 0.1
+_OVERRIDING = ("negative_association", "non_convergence", "divergences")
+"""Problems in whose light everything else must be read."""
 
 
 def findings_of(
     tables: Mapping[str, pd.DataFrame], problems: Mapping[str, list[Problem]], study: Hierarchical
 ) -> list[Finding]:
     cautions = list(_cautions(problems))
-    first = [finding for kind, finding in cautions if kind == "negative_association"]
-    rest = [finding for kind, finding in cautions if kind != "negative_association"]
+    first = [finding for grave in _OVERRIDING for kind, finding in cautions if kind == grave]
+    rest = [finding for kind, finding in cautions if kind not in _OVERRIDING]
     return [*first, *_about_models(tables), *_about_effects(tables, study), *_about_rows(tables), *rest]
 
 
@@ -47,7 +49,7 @@ def _about_models(tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
         yield Finding(
             f"The model with {VARIANTS[chosen]} predicts a left-out crash best (gain in log score: {rivals}). "
             f"The effect's standard deviation is {scale['mean']:.2f} ({scale.low_95:.2f} to {scale.high_95:.2f}).",
-            "good",
+            "good" if tables["convergence"]["converged"].all() else "neutral",
         )
     if (by_dic := comparison["dic"].idxmin()) != chosen and comparison["dic"][chosen] - comparison["dic"].min() > 10:
         yield Finding(

@@ -25,6 +25,8 @@ class Sample:
     """What the rows are, in the plural."""
     group: str | None
     tables: dict[str, pd.DataFrame]
+    ungrouped: int = 0
+    """Rows whose group is missing."""
 
 
 def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Sample:
@@ -57,7 +59,14 @@ def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Samp
         "levels": pd.DataFrame({"level": study.levels, "rows": data.counts, "share": data.counts / len(table)}),
         "features": pd.DataFrame(roles),
     }
-    return Sample(replace(data, frame=frame[scoring]), replace(data, frame=frame[explaining]), unit, group, tables)
+    return Sample(
+        replace(data, frame=frame[scoring]),
+        replace(data, frame=frame[explaining]),
+        unit,
+        group,
+        tables,
+        table[group].null_count if group else 0,
+    )
 
 
 def _usable_rows(table: pa.Table, study: Study, unit: str) -> tuple[pa.Table, dict[str, int]]:

@@ -1,5 +1,6 @@
 """Which province, city and county a point is in, by GeoJSON boundaries."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,10 +26,10 @@ _KM_PER_DEGREE = 111.2
 
 @dataclass(frozen=True)
 class Layer:
-    """Boundary files, with the property that names each level. The stamps tell one state of them from another."""
+    """Boundary files, with the property that names each level. The digest tells one state of them from another."""
 
     paths: tuple[Path, ...]
-    stamps: tuple[tuple[int, int], ...]
+    digest: str
     properties: tuple[tuple[str, str], ...]
 
 
@@ -37,8 +38,8 @@ def find_layers(folder: Path, parts: Sequence[RegionPart]) -> tuple[Layer, ...]:
     for part in parts:
         if not (paths := tuple(find_paths(folder, part.path))):
             raise InputError(f"sources.regions.path: no file matches {folder / part.path}")
-        stamps = tuple((path.stat().st_size, path.stat().st_mtime_ns) for path in paths)
-        layers.append(Layer(paths, stamps, tuple(part.levels.items())))
+        digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+        layers.append(Layer(paths, digest, tuple(part.levels.items())))
     return tuple(layers)
 
 

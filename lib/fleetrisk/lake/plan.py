@@ -1,0 +1,88 @@
+"""What a build must redo, decided from fingerprints and without Spark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fleetrisk.config.columns import REGIONAL_SOURCES
+from fleetrisk.config.fingerprint import fingerprint, study_input_settings
+from fleetrisk.lake.inventory import Changes, identities
+from fleetrisk.lake.workspace import Workspace
+from fleetrisk.sources import SourceFile, find_files
+from fleetrisk.telematics.regions import Layer, find_layers
+
+_TRIP_DEFINITIONS = 1
+"""Raised when a release changes what the same pings and rules give, so that lakes and models are known to be stale."""
+_QUERYABLE = ("trips", "vehicle_days", "vehicle_years", "claims", "claim_features", "vehicles", *REGIONAL_SOURCES)
+
+
+@dataclass(frozen=True)
+class Plan:
+    sources: dict[str, list[SourceFile]]
+    """Those to read whole."""
+    pings: Changes | None
+    all_days: bool
+    layers: tuple[Layer, ...]
+    claim_features: bool
+    study_input: bool
+
+    @property
+    def is_empty(self) -> bool:
+        new_pings = self.pings and (self.all_days or self.pings.new or self.pings.withdrawn)
+        return not (self.sources or new_pings or self.claim_features or self.study_input)
+
+
+def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
+    """Also notes in the run what each table will then be built from."""
+    config, sources = work.config, work.config.sources
+    files = {name: find_files(config.folder, name, parts) for name, parts in sources.tables()}
+    stamps = {name: fingerprint(identities(found), config.timezone) for name, found in files.items()}
+    study_stamps = {name: stamps.pop(name) for name in sources.study_tables}
+    outdated = {name for name, stamp in stamps.items() if work.is_outdated(name, stamp)}
+
+    layers = find_layers(config.folder, sources.regions)
+    definitions = fingerprint(_TRIP_DEFINITIONS, config.rules, config.timezone)
+    pings, all_days = None, False
+    if sources.pings:
+        settings = fingerprint(definitions, [(layer.digest, layer.properties) for layer in layers])
+        all_days = work.is_outdated("trips", settings)
+        records = [record for record in work.files if record["source"] == "pings"]
+        # Once a lake has pings, its landing folder may be empty.
+        found = find_files(config.folder, "pings", sources.pings, may_be_empty=bool(records))
+        pings = Changes.between(records, found, config.folder, all_days, forget)
+        stamps["pings"] = fingerprint(settings, pings.identities)
+        work.note("built_from", "pings", stamps["pings"])
+    if sources.pings or sources.claims:
+        _note_features(work, definitions, sorted(stamps))
+
+    claim_features = bool(sources.claims) and work.is_outdated("claim_features", fingerprint(stamps, config.features))
+    study_input = False
+    if (study := config.study) and study.query:
+        # The lake's tables may be another config's work.
+        of_lake = {name: stamp for name, stamp in work.run.facts.get("built_from", {}).items() if "/" not in name}
+        inputs = fingerprint(study.query, study_stamps, of_lake if lake_tables_in(study.query, work) else None)
+        study_input = work.is_outdated(f"study_input/{study.name}", inputs)
+        outdated |= study_stamps.keys() if study_input else set()
+    for table, settings in study_input_settings(config).items():
+        work.note("settings", table, settings)
+    return Plan({name: files[name] for name in sorted(outdated)}, pings, all_days, layers, claim_features, study_input)
+
+
+def lake_tables_in(query: str, work: Workspace) -> list[str]:
+    """Those that the query may read. One too many costs only time."""
+    return [name for name in _QUERYABLE if name in query.lower() and name not in work.config.sources.study_tables]
+
+
+def _note_features(work: Workspace, definitions: str, sources: list[str]) -> None:
+    config, terms = work.config, work.config.sources.claim_terms()
+    levels = sorted({level for part in config.sources.regions for level in part.levels})
+    window = config.features.model_dump(exclude={"max_missing_share"}, exclude_defaults=True)
+    # A model's chances are of the loss levels as they were drawn when it was trained.
+    grading = (terms.currency, terms.minor_below, terms.major_above, terms.perils)
+    work.note("features", "fingerprint", fingerprint(definitions, levels, window, grading))
+    work.note("features", "tables", sources)
+    settings = {
+        "timezone": config.timezone,
+        "rules": config.rules.model_dump(),
+        "features": config.features.model_dump(),
+    }
+    work.note("features", "settings", settings | {"vehicle_filter": terms.vehicle_filter})
