@@ -42,7 +42,7 @@ def test_an_install_runs_the_demo_outside_the_checkout(tmp_path, origin):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
 
-    address = f"git+{ROOT.as_uri()}"
+    address = "git+" + ROOT.as_uri().replace("file://", "file://localhost")  # older pips want a host
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
         address = next(tmp_path.glob("*.whl")).as_uri()
