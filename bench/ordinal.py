@@ -1,6 +1,6 @@
 """OrdinalRegression beside R's clm and clmm, each on one thread, standard errors included; and its memory.
 
-    python bench/ordinal.py [--rounds 3] [fixed] [mixed] [memory]
+    python bench/ordinal.py [--rounds 5] [fixed] [mixed] [memory]
 
 It needs Rscript with the ordinal package (Debian: r-cran-ordinal, and libopenblas0 to give R a fast BLAS).
 """
@@ -109,7 +109,7 @@ def memory() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["fixed", "mixed", "memory"])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     print(hardware())
     if "fixed" in options.parts:

@@ -256,3 +256,13 @@ def test_a_large_fit_adds_one_copy_of_the_data(dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * x.nbytes
+
+
+@pytest.mark.parametrize("nonparallel", [None, "all"])
+def test_a_large_sample_gives_the_fit_of_its_counts(nonparallel):
+    x, y, _ = ordered(7, 80_000)
+    x = x[["belt", "light"]].assign(rare=np.arange(80_000) % 600 == 1)  # never among the rows that give the start
+    counts = x.assign(y=y).value_counts().reset_index()
+    model = OrdinalRegression(nonparallel=nonparallel)
+    counted = clone(model).fit(counts[x.columns], counts.y, sample_weight=counts["count"])
+    assert_frame_equal(model.fit(x, y).summary(), counted.summary(), rtol=1e-4)

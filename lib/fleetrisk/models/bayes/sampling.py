@@ -48,7 +48,7 @@ def _affordable(data: Observations, spacing: float) -> bool:
     return spacing >= _FINEST_SPACING and len(even_grid(spacing).nodes) ** data.scales <= _MOST_NODES
 
 
-def sufficient_spacing(data: Observations, spacing: float, values: np.ndarray, most_refinements: int) -> float | None:
+def sufficient_spacing(data: Observations, spacing: float, values: np.ndarray, error: float) -> float | None:
     """The first spacing from this one on that integrates well at all these parameters, if there is one."""
 
     def logliks(spacing: float) -> np.ndarray:
@@ -56,9 +56,9 @@ def sufficient_spacing(data: Observations, spacing: float, values: np.ndarray, m
         return np.array([likelihood(params[: data.form.size + data.scales])[0] for params in values])
 
     coarse = logliks(spacing)
-    for _ in range(most_refinements + 1):
+    for _ in range(8):
         fine = logliks(spacing * _REFINEMENT)
-        if np.abs(fine - coarse).max() < INTEGRATION_ERROR:
+        if np.abs(fine - coarse).max() < error:
             return spacing
         spacing, coarse = spacing * _REFINEMENT, fine
         if not _affordable(data, spacing):
@@ -80,8 +80,10 @@ def locate(posterior: Posterior) -> tuple[float, np.ndarray, np.ndarray]:
         mode, covariance = _mode(posterior, IntegratedLikelihood(data, spacing), mode)
         scales = range(data.form.size, data.form.size + data.scales)
         # The integrand is steepest where a standard deviation is large, so the grid is judged there.
-        far_out = [mode + 2.5 * covariance[scale] / np.sqrt(covariance[scale, scale]) for scale in scales]
-        finer = sufficient_spacing(data, spacing, posterior.natural(np.array([mode, *far_out])), 8) or spacing
+        far_out = [mode + 3 * covariance[scale] / np.sqrt(covariance[scale, scale]) for scale in scales]
+        values = posterior.natural(np.array([mode, *far_out]))
+        # Stricter than the check at the draws, as failing that one costs a second run.
+        finer = sufficient_spacing(data, spacing, values, INTEGRATION_ERROR / 3) or spacing
         spacing, settled = finer, finer >= spacing * _REFINEMENT**2
         if settled:
             break
@@ -147,7 +149,8 @@ def run_all(targets: list[Target], seeds: list[list[int]], map: Map) -> list[tup
     """Every chain of every target. One whose draws went where its grid is too coarse is run again on a finer grid."""
     if find_spec("nutpie") is None:
         raise FleetriskError("The Bayesian model needs its sampler. Install it with: pip install 'fleetrisk[bayes]'")
-    targets, chains, pending, inexact = list(targets), {}, dict(enumerate(seeds)), set()
+    targets, pending, inexact = list(targets), dict(enumerate(seeds)), set()
+    chains: dict[int, list[Chain]] = {}
     for runs_left in (2, 1, 0):
         chains |= _run(targets, pending, map)
         for index in list(pending):
@@ -185,4 +188,6 @@ def _spacing_for(target: Target, chains: list[Chain]) -> float | None:
     data, values = target.posterior.data, np.vstack([chain.values for chain in chains])
     by_scale = np.argsort(values[:, data.form.size : data.form.size + data.scales], axis=0)
     picked = by_scale[np.linspace(0, 0.99 * (len(values) - 1), 12).astype(int)].ravel()
-    return sufficient_spacing(data, target.spacing, values[picked], 6) if data.scales else target.spacing
+    return (
+        sufficient_spacing(data, target.spacing, values[picked], INTEGRATION_ERROR) if data.scales else target.spacing
+    )

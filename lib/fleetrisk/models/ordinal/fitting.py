@@ -13,6 +13,7 @@ from fleetrisk.models.ordinal.newton import Peak, Point, inverse_information, ma
 from fleetrisk.models.ordinal.sample import Sample
 from fleetrisk.models.ordinal.thresholds import LinearCuts
 
+_PILOT_ROWS = 12_000
 _FIRST_NODES = 10
 _MOST_NODES = 160
 _RUNAWAY_SD = 25.0
@@ -68,10 +69,21 @@ class Fitter:
         return fixed if self.sample.group is None else self._add_groups(fixed)
 
     def solve_fixed(self, form: LinearCuts) -> Solution:
+        return self.climb(self.likelihood(form, 0), form.from_table(self._starting_table(form)))
+
+    def _starting_table(self, form: LinearCuts) -> np.ndarray:
+        """The level shares. A large sample starts from a parallel fit of a few of its rows, which saves two passes."""
+        if len(self.sample) > 5 * _PILOT_ROWS:
+            pilot = self.sample.thinned(len(self.sample) // _PILOT_ROWS)
+            if np.bincount(pilot.level, minlength=form.cuts + 1).min() >= 20:
+                parallel = LinearCuts(form.cuts, form.columns, tuple(sorted(form.parallel + form.free)))
+                # Rare columns may separate so few rows, so the pilot has a little ridge.
+                ridge = pilot.total_weight * (1e-3 + self.alpha / self.sample.total_weight)
+                return parallel.table(replace(self, sample=pilot, alpha=ridge).solve_fixed(parallel).params)
         counts = np.bincount(self.sample.level, self.sample.weights)
         table = np.zeros((form.cuts, 1 + form.columns))
         table[:, 0] = self.link.quantile(np.cumsum(counts)[:-1] / counts.sum())
-        return self.climb(self.likelihood(form, 0), form.from_table(table))
+        return table
 
     def widen(self, solution: Solution, form: LinearCuts) -> Solution:
         """Refits with more slopes set free, from where `solution` ended."""

@@ -1,7 +1,7 @@
 """The rows of a fit: checked, coded, and sorted by group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -98,6 +98,12 @@ class Sample:
             if self.is_small:
                 self._blocks[rows.start] = kept
         return kept
+
+    def thinned(self, step: int) -> "Sample":
+        """Every `step`-th row, without groups."""
+        columns, weights = [column[::step] for column in self.columns], self.weights
+        weights = None if weights is None else weights[::step]
+        return replace(self, columns=columns, level=self.level[::step], weights=weights, group=None, _blocks={})
 
     def forget_blocks(self) -> None:
         self._blocks.clear()
