@@ -86,7 +86,11 @@ def test_identical_groups_have_a_variance_of_zero(nodes):
     low, high = fit.group_sd_interval()
     assert (fit.group_sd_, low, fit.group_p_value_) == (0, 0, 1)
     assert 0.05 < high < 0.5
-    assert_frame_equal(fit.summary().drop("group_sd"), fixed.summary())
+    table, plain = fit.summary().drop("group_sd"), fixed.summary()
+    assert_frame_equal(table[2:], plain[2:])
+    # Five groups leave the thresholds four degrees of freedom, even where they happen to agree.
+    assert_frame_equal(table[["estimate", "std_error"]], plain[["estimate", "std_error"]])
+    np.testing.assert_allclose(table.p_value[:2], 2 * stats.t.sf(plain.z[:2].abs() * np.sqrt(4 / 5), 4))
     assert_frame_equal(fit.marginal_effects(), fixed.marginal_effects())
     assert fit.marginal_effects("group").std_error.notna().all()
     assert fit.parallel_test().p_value.notna().all()

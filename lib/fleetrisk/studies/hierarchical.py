@@ -1,7 +1,7 @@
 """Injury levels of the drivers in a crash: Bayesian ordered probits with and without an effect of the crash."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -33,13 +33,11 @@ def run(sample: Sample, study: Hierarchical, spread: Map) -> Outcome:
         name: BayesianOrderedProbit(group_effect=None if name == "none" else name, random_state=study.seed, **settings)
         for name in study.models
     }
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)  # each becomes a finding
-        fit_together(list(fits.values()), rows.frame, rows.target, rows.groups, map=spread)
+    _quietly(fit_together, list(fits.values()), rows.frame, rows.target, rows.groups, map=spread)
     with progress.step("Comparing the models"):
         assessed = dict(zip(fits, spread(_assess, list(fits.values())), strict=True))
     fits = {name: fit for name, (fit, _) in assessed.items()}
-    comparison = compare_fits(fits).reset_index().astype({"unreliable_groups": int})
+    comparison = _quietly(compare_fits, fits).reset_index().astype({"unreliable_groups": int})
     comparison["selected"] = comparison["model"] == _preferred(comparison)
 
     def of_each(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -59,6 +57,12 @@ def run(sample: Sample, study: Hierarchical, spread: Map) -> Outcome:
     }
     problems = {name: fit.problems_ for name, fit in fits.items()}
     return Outcome(findings_of(tables, problems, study), tables)
+
+
+def _quietly(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FitWarning)  # each becomes a finding
+        return function(*arguments, **options)
 
 
 def _assess(fit: BayesianOrderedProbit) -> tuple[BayesianOrderedProbit, pd.DataFrame]:

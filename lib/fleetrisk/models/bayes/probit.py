@@ -16,7 +16,7 @@ from fleetrisk.models.bayes.priors import Priors, read_priors
 from fleetrisk.models.bayes.surface import Draws
 from fleetrisk.models.ordinal.effects import average_effects, sets_of
 from fleetrisk.models.ordinal.estimator import OrdinalClassifier, blas_threads, require_count
-from fleetrisk.models.ordinal.labels import require_one_of
+from fleetrisk.models.ordinal.labels import require_one_of, some
 from fleetrisk.models.ordinal.options import check_groups
 from fleetrisk.models.ordinal.problems import Problem, announce
 from fleetrisk.models.ordinal.sample import Sample
@@ -230,6 +230,7 @@ def fit_together(
         runs = sampling.run_all([target for _, target, _ in prepared], seeds, map)
         for model, (sample, _, problems), (target, chains, sampled) in zip(models, prepared, runs, strict=True):
             model.problems_ = problems + sampled + model._assemble(sample, target, chains)
+            model.converged_ &= not sampled
             model._describe_inputs(sample.design, sample.levels, isinstance(X, pd.DataFrame))
     announce([problem for model in models for problem in model.problems_])
 
@@ -242,6 +243,8 @@ def compare_fits(fits: Mapping[str, BayesianOrderedProbit]) -> pd.DataFrame:
     ):
         raise InputError("Comparison needs fits of the same rows and groups. Pass groups with group_effect=None too.")
     table = pd.DataFrame({name: fit.criteria() for name, fit in fits.items()}).T.rename_axis("model")
+    if doubtful := table.index[table["unreliable_groups"] > 0].tolist():
+        announce([Problem("loo", f"Leave-one-out is unreliable for {some(doubtful)}: some groups weigh too heavily.")])
     table = table.sort_values("elpd_loo", ascending=False, kind="stable")
     behind = np.array(
         [fits[table.index[0]]._assessed().elpd_loo - fits[name]._assessed().elpd_loo for name in table.index]

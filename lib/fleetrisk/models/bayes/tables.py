@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 INTERCEPT = "(intercept)"
 MCSE_RULE = 0.05
 MOST_R_HAT = 1.01
-_INFORMATIVE_WIDTH = 0.5
-"""A 95% interval this wide runs from an effect that hardly matters to one that moves a gap by 65%."""
+_NARROWED = 0.7
+"""An interval no narrower than this share of the prior's owes its width to the prior."""
+_INFORMATIVE_MARGIN = 0.25
+"""How far a 95% interval may reach from the mean. Its width would flatter one that is cut short by 0."""
 
 
 def inference_data(sample: Sample, posterior: Posterior, chains: list[Chain]) -> "InferenceData":
@@ -97,18 +99,22 @@ def scale_table(posterior: Posterior, summary: pd.DataFrame) -> pd.DataFrame:
         side = np.minimum(data.level, gap + 2) if on_thresholds else data.level
         lowest = np.minimum.reduceat(np.where(touched, side, data.form.cuts), starts)
         low, high = sigma["low_95"], sigma["high_95"]
+        margin = max(high - sigma["mean"], sigma["mean"] - low)
+        narrow = margin < _INFORMATIVE_MARGIN * (1 if on_thresholds else max(1, low))
+        informative = int((np.add.reduceat(touched.astype(int), starts) > 1).sum())
+        prior_width = priors.sigma_quantile(0.975) - priors.sigma_quantile(0.025)
         rows.append(
             {
                 "effect": sigma["cut"],
                 "groups": data.groups,
-                "informative_groups": int((np.add.reduceat(touched.astype(int), starts) > 1).sum()),
+                "informative_groups": informative,
                 "discordant_groups": int((np.maximum.reduceat(side, starts) > lowest).sum()),
                 "prior_low": priors.sigma_quantile(0.025),
                 "prior_high": priors.sigma_quantile(0.975),
                 "mean": sigma["mean"],
                 "low_95": low,
                 "high_95": high,
-                "identified": bool(high - low < _INFORMATIVE_WIDTH * (1 if on_thresholds else max(1, low))),
+                "identified": bool(narrow and informative and high - low < _NARROWED * prior_width),
             }
         )
     return pd.DataFrame(rows)

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 from fleetrisk.models.ordinal.effects import average_effects, sets_of
 from fleetrisk.models.ordinal.fitted import Fitted
 from fleetrisk.models.ordinal.fitting import Fitter, Solution
-from fleetrisk.models.ordinal.inference import wald_table
 from fleetrisk.models.ordinal.links import LINKS
 from fleetrisk.models.ordinal.quadrature import Rule, for_shift
 from fleetrisk.models.ordinal.thresholds import uncrossed
@@ -90,6 +89,7 @@ def marginal_effects(
         jacobian += by_effect[:, None] * fitter.mixed(form, solution.nodes).effect_sensitivity(fitted.params).T[group]
         variance += (by_effect * fitted.group_effects[1, group]) ** 2
     variance += np.nan if fitted.covariance is None else ((jacobian @ fitted.covariance) * jacobian).sum(axis=1)
-    loose_columns = np.append(form.column_of, -1)[fitted.loose]
+    loose_columns = np.append(form.column_of, -1)[fitted.loose + fitted.thin]
     variance[table["term"].isin([fitted.design.terms[column] for column in loose_columns if column >= 0])] = np.nan
-    return pd.concat([table, wald_table(estimate, np.sqrt(np.maximum(variance, 0)), fitted.degrees, level)], axis=1)
+    of_groups = table["term"].isin([fitted.design.terms[column] for column in fitted.between])
+    return pd.concat([table, fitted.tests(estimate, np.sqrt(np.maximum(variance, 0)), of_groups, level)], axis=1)

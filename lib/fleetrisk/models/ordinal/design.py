@@ -145,6 +145,9 @@ class Design:
     def columns_of(self, names: Sequence[Any], option: str) -> list[int]:
         """The design columns of features given by name or position, or of single categories such as `light[dark]`."""
         names = [names] if isinstance(names, str) else list(names)
+        if any(isinstance(name, bool | np.bool_) for name in names):
+            raise InputError(f"{option} takes names or positions, and not a mask. Pass X.columns[mask].")
+        names = [str(name) if str(name) in self.spans else name for name in names]  # a column may be named 1
         known: dict[Any, list[int]] = {term: [column] for column, term in enumerate(self.terms)}
         known |= dict(enumerate(self.spans.values())) | self.spans
         if strangers := [name for name in names if name not in known]:

@@ -1,11 +1,17 @@
 """Names what is wrong with a maximum-likelihood solution."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fleetrisk.models.ordinal.fitting import Fitter, Solution
+from fleetrisk.models.ordinal.inference import Errors
 from fleetrisk.models.ordinal.labels import some
 from fleetrisk.models.ordinal.newton import inverse_information
 from fleetrisk.models.ordinal.problems import Problem
+from fleetrisk.models.ordinal.sample import Sample
+
+FEWEST_UNITS = 5
 
 
 def undetermined(fitter: Fitter, solution: Solution, to_raw: np.ndarray) -> np.ndarray:
@@ -22,6 +28,41 @@ def undetermined(fitter: Fitter, solution: Solution, to_raw: np.ndarray) -> np.n
     at_zero = to_raw[thresholds] * loose
     loose[thresholds] = np.einsum("ij,jk,ik->i", at_zero, covariance, at_zero) > undetermined_error**2
     return loose
+
+
+def between_groups(sample: Sample, columns: Sequence[int]) -> list[int]:
+    """Those of the design columns that never vary within a group."""
+    assert sample.group is not None
+    first_rows, constant = sample.starts[sample.group], []
+    for feature, values in zip(sample.design.features, sample.columns, strict=True):
+        # Most columns give themselves away in the first rows.
+        if all(np.array_equal(values[:rows], values[first_rows[:rows]]) for rows in (1000, len(values))):
+            constant += sample.design.spans[feature.name]
+    return [column for column in constant if column in columns]
+
+
+def thinly_supported(sample: Sample, errors: Errors) -> list[int]:
+    """The design columns of categories seen in so few units that their scores, and so the sandwich, are near 0."""
+    unit = np.arange(len(sample)) if errors.cluster is None else errors.cluster
+    counts = sample.weights if errors.cluster is None and not errors.survey else None
+    enough, thin = min(FEWEST_UNITS, unit.max() + 1), []
+    for feature, values in zip(sample.design.features, sample.columns, strict=True):
+        if feature.categories is None and not feature.binary:
+            continue
+        span, codes = sample.design.spans[feature.name], values.astype(np.int64)
+        if errors.cluster is not None:
+            codes = np.unique(unit * (len(span) + 1) + codes) % (len(span) + 1)
+        reference, *others = np.bincount(codes, counts, minlength=len(span) + 1)
+        thin += [column for column, units in zip(span, others, strict=True) if min(units, reference) < enough]
+    return thin
+
+
+def thin_problems(terms: list[str]) -> list[Problem]:
+    message = (
+        f"{some(terms)}: the category, or its reference, occurs in fewer than {FEWEST_UNITS} sampling units, which is "
+        "too few for a sandwich error. They get none. Merge rare categories."
+    )
+    return [Problem("few_units", message)] if terms else []
 
 
 def problems_of(fitter: Fitter, solution: Solution, loose_terms: list[str]) -> list[Problem]:

@@ -33,6 +33,10 @@ class Fitted:
     group_labels: list[Any] = field(default_factory=list)
     group_effects: np.ndarray = field(default_factory=lambda: np.empty((3, 0)))
     """Rows: mode, standard deviation, mean."""
+    thin: list[int] = field(default_factory=list)
+    """Parameters that rest on too few units for a sandwich error."""
+    between: list[int] = field(default_factory=list)
+    """Design columns that are constant within each group."""
 
     @property
     def group_sd(self) -> float:
@@ -72,7 +76,7 @@ class Fitted:
         if self.covariance is None:
             return np.full(self.to_raw.shape, np.nan)
         covariance = self.to_raw @ self.covariance @ self.to_raw.T
-        unknown = self.loose + [self.form.size] * (bool(self.group_labels) and not self.group_sd)
+        unknown = self.loose + self.thin + [self.form.size] * (bool(self.group_labels) and not self.group_sd)
         covariance[unknown, :] = covariance[:, unknown] = np.nan
         return covariance
 
@@ -81,12 +85,26 @@ class Fitted:
         position = terms.pop("position").to_numpy()
         estimate = np.append(self.to_raw @ self.params, np.nan)[position]
         error = np.append(np.sqrt(np.diag(self.raw_covariance())), np.nan)[position]
-        table = wald_table(estimate, error, self.degrees, level).set_axis(terms.index)
-        note = np.select([position < 0, np.isin(position, self.loose)], ["left out", "separated"], "")
+        of_groups = np.isin(np.append(self.form.column_of, (-2, -2))[position], (-1, *self.between))
+        table = self.tests(estimate, error, of_groups, level).set_axis(terms.index)
+        flagged = [position < 0, np.isin(position, self.loose), np.isin(position, self.thin)]
+        note = np.select(flagged, ["left out", "separated", "too few units"], "")
         return table.assign(**{name: terms[name].to_numpy() for name in terms}, note=note)
 
-    def effects_for(self, groups: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """The most likely effect in each row's group, and the standard deviation around it."""
+    def tests(self, estimate: np.ndarray, error: np.ndarray, of_groups: Any, level: float) -> pd.DataFrame:
+        """What only differences between groups can tell is tested as in a regression of the group means.
+
+        Maximum likelihood divides their variance by the number of groups, where that regression has fewer degrees.
+        """
+        if self.degrees is not None or not self.group_labels:
+            return wald_table(estimate, error, self.degrees, level)
+        groups = len(self.group_labels)
+        left = groups - 1 - len(self.between) if groups > 1 + len(self.between) else np.nan
+        degrees, widen = np.where(of_groups, left, np.inf), np.where(of_groups, np.sqrt(groups / left), 1)
+        return wald_table(estimate, error, degrees, level, widen)
+
+    def effects_for(self, groups: Any, rows: int, plug_in: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The mean effect in each row's group, or with `plug_in` the most likely, and its standard deviation."""
         if groups is None:
             return np.zeros(rows), np.full(rows, self.group_sd)
         if not self.group_labels:
@@ -97,8 +115,8 @@ class Fitted:
                 f"groups are like {some(strangers, 1)} here and were like {some(self.group_labels, 1)} in the fit. "
                 "Give them the same type."
             )
-        mode, sd, _ = self.group_effects
-        return np.append(mode, 0.0)[place], np.append(sd, self.group_sd)[place]
+        mode, sd, mean = self.group_effects
+        return np.append(mode if plug_in else mean, 0.0)[place], np.append(sd, self.group_sd)[place]
 
     def cumulative(self, x: np.ndarray, effect: np.ndarray, sd: np.ndarray) -> np.ndarray:
         """P(y <= level) at each cut, averaged over a normal group effect."""
@@ -109,7 +127,7 @@ class Fitted:
 
     def probabilities(self, X: Any, groups: Any, plug_in: bool, unseen: str) -> np.ndarray:
         columns, count = self.design.read(X, unseen)
-        effect, sd = self.effects_for(groups, count)
+        effect, sd = self.effects_for(groups, count, plug_in)
         chances = np.zeros((count, len(self.levels)))
         for rows in blocks(0, count):
             cumulative = self.cumulative(self.design.block(columns, rows), effect[rows], sd[rows] * (not plug_in))

@@ -126,8 +126,9 @@ class Fitter:
             if solution.params[-1] < 0:
                 likelihood.modes *= -1
                 solution = _mirrored(solution)
-            suffice = self.nodes is not None or self._nodes_suffice(likelihood, solution)
-            if suffice or likelihood.nodes > _MOST_NODES or solution.params[-1] > _RUNAWAY_SD:
+            runs_away = bool(solution.params[-1] > _RUNAWAY_SD)
+            suffice = not runs_away if self.nodes else self._nodes_suffice(likelihood, solution)
+            if suffice or likelihood.nodes > _MOST_NODES or runs_away:
                 break
             start = solution.params
         gain = solution.peak.point.value - fixed.peak.point.value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,11 +56,15 @@ def tail_of(level: float) -> float:
     return (1 - level) / 2
 
 
-def wald_table(estimate: np.ndarray, error: np.ndarray, degrees: int | None, level: float) -> pd.DataFrame:
-    freedom = degrees or np.inf
+def wald_table(
+    estimate: np.ndarray, error: np.ndarray, degrees: np.ndarray | int | None, level: float, widen: Any = 1.0
+) -> pd.DataFrame:
+    """`widen` stretches the error in p-values and intervals alone."""
+    freedom = np.inf if degrees is None else degrees
     z = estimate / np.where(error > 0, error, np.nan)
-    margin = -special.stdtrit(freedom, tail_of(level)) * error
-    columns = {"estimate": estimate, "std_error": error, "z": z, "p_value": 2 * special.stdtr(freedom, -np.abs(z))}
+    margin = -special.stdtrit(freedom, tail_of(level)) * error * widen
+    p_value = 2 * special.stdtr(freedom, -np.abs(z) / widen)
+    columns = {"estimate": estimate, "std_error": error, "z": z, "p_value": p_value}
     return pd.DataFrame(columns | {"ci_low": estimate - margin, "ci_high": estimate + margin})
 
 

@@ -35,6 +35,18 @@ def one_per_row(values: Any, name: str, rows: int) -> pd.Series:
     return series
 
 
+def require_same_order(X: Any, **given: Any) -> None:
+    """Rows are paired by position, which is surely a slip where the indexes are shuffles of each other."""
+    for name, values in given.items():
+        if not isinstance(X, pd.DataFrame) or not isinstance(values, pd.Series) or values.index.equals(X.index):
+            continue
+        if len(values) == len(X) and X.index.is_unique and values.index.isin(X.index).all():
+            raise InputError(
+                f"{name} has the index of X in another order. Pass {name}.loc[X.index] to pair rows by index, "
+                f"or {name}.to_numpy() to pair them by position."
+            )
+
+
 def factorize(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Codes and their labels: sorted, or in a Categorical's own order."""
     codes, labels = pd.factorize(values, sort=True)

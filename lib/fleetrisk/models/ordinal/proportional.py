@@ -9,9 +9,12 @@ from scipy.linalg import block_diag
 from scipy.special import chdtrc
 
 from fleetrisk.models.ordinal.design import blocks
+from fleetrisk.models.ordinal.diagnosis import undetermined
 from fleetrisk.models.ordinal.fitting import Fitter, Solution
 from fleetrisk.models.ordinal.inference import Errors, wald_test
+from fleetrisk.models.ordinal.labels import some
 from fleetrisk.models.ordinal.newton import inverse_information
+from fleetrisk.models.ordinal.problems import Problem, announce
 from fleetrisk.models.ordinal.thresholds import LinearCuts
 
 FAMILY_ERROR = 0.05
@@ -89,13 +92,21 @@ def brant_test(fitter: Fitter, errors: Errors, form: LinearCuts) -> pd.DataFrame
 
     meat = errors.meat(stacked_scores()) if errors.sandwich else _expected_score_products(fitter, fits)
     bread = block_diag(*(inverse_information(fit.hessian) for fit in fits))
-    covariance = bread @ meat @ bread if all(fit.peak.status == "converged" for fit in fits) else bread * np.nan
+    covariance = bread @ meat @ bread if all(fit.peak.status != "stopped" for fit in fits) else bread * np.nan
+    unbounded = [undetermined(each, fit, np.eye(binary.size)) for each, fit in zip(fitters, fits, strict=True)]
+    separated = set(binary.column_of[np.any(unbounded, axis=0)].tolist())
     positions = binary.size * np.arange(form.cuts)[:, None] + binary.position[:, 1:]
     spans = [("(all)", list(columns)), *_by_feature(fitter, columns).items()] if columns else []
     rows = [
         (name, "brant", *_equal_slopes(positions[:, span], params, covariance, errors.degrees)) for name, span in spans
     ]
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    blank = [not separated.isdisjoint(span) for _, span in spans]
+    if any(blank):
+        table.loc[blank, ["statistic", "p_value"]] = np.nan
+        message = f"Brant's test is undefined for {some(table['feature'][blank].tolist())}: a binary fit is separated."
+        announce([Problem("separation", f"{message} parallel_test() does not need those fits.")])
+    return table
 
 
 def _expected_score_products(fitter: Fitter, fits: list[Solution]) -> np.ndarray:

@@ -15,7 +15,7 @@ from fleetrisk.models.ordinal.estimator import OrdinalClassifier, blas_threads, 
 from fleetrisk.models.ordinal.fitted import Fitted
 from fleetrisk.models.ordinal.fitting import Fitter, Solution
 from fleetrisk.models.ordinal.inference import Errors, log_wald_interval, profile_interval, wald_table
-from fleetrisk.models.ordinal.labels import require_one_of
+from fleetrisk.models.ordinal.labels import require_one_of, require_same_order
 from fleetrisk.models.ordinal.links import LINKS
 from fleetrisk.models.ordinal.problems import Problem, announce
 from fleetrisk.models.ordinal.sample import Sample
@@ -102,6 +102,7 @@ class OrdinalRegression(OrdinalClassifier):
         sample, survey = Sample.read(X, y, self.levels, groups, sample_weight), self.weight_type == "survey"
         if survey and sample.weights is not None:
             sample.weights /= sample.weights.mean()
+        require_same_order(X, clusters=clusters)
         options.check_groups(sample, survey)
         errors = options.choose_errors(sample, self.cov_type, survey, clusters)
         fitter = Fitter(sample, LINKS[self.link], self.alpha, self.nodes, survey, self.max_iter)
@@ -126,12 +127,17 @@ class OrdinalRegression(OrdinalClassifier):
         if sample.group is not None:
             fitted.group_labels = sample.group_labels
             fitted.group_effects = fitter.mixed(solution.form, solution.nodes).group_effects(solution.params)
+            fitted.between = diagnosis.between_groups(sample, solution.form.parallel + solution.form.free)
         self.converged_ = solution.peak.status != "stopped" and solution.nodes_suffice
         if self.converged_ and not self.alpha:
             fitted.covariance, fitted.degrees = errors.covariance(fitter, solution), errors.degrees
         fitted.loose = np.flatnonzero(diagnosis.undetermined(fitter, solution, fitted.to_raw)).tolist()
         terms = fitted.describe()["position"]
         self.problems_ = diagnosis.problems_of(fitter, solution, terms.index[terms.isin(fitted.loose)].tolist())
+        if errors.sandwich and fitted.covariance is not None:
+            thin = np.isin(solution.form.column_of, diagnosis.thinly_supported(sample, errors))
+            fitted.thin = [position for position in np.flatnonzero(thin).tolist() if position not in fitted.loose]
+            self.problems_ += diagnosis.thin_problems(terms.index[terms.isin(fitted.thin)].tolist())
         self._fitted, self._intervals = fitted, dict[float, tuple[float, float]]()
         self.loglik_, self.n_obs_, self.n_parameters_ = solution.loglik, sample.total_weight, len(solution.params)
         self.n_iter_, self.nodes_ = solution.peak.iterations, solution.nodes
@@ -195,11 +201,17 @@ class OrdinalRegression(OrdinalClassifier):
         return slopes.drop(columns=["std_error", "z", "kind"]).assign(**ratios)
 
     def group_effects(self, level: float = 0.95) -> pd.DataFrame:
-        """Each group's most likely intercept, and its spread given the estimated parameters."""
+        """Each group's most likely intercept, and its spread given the estimated parameters.
+
+        The interval also allows for the error in what all groups share. There is none where `group_sd` is 0.
+        """
         if not self._model().group_labels:
             raise InputError("The model was fitted without groups. Pass groups= to fit.")
         mode, sd, _ = self._fitted.group_effects
-        table = wald_table(mode, sd, None, level).drop(columns=["z", "p_value"])
+        groups, prior = len(mode), self._fitted.group_sd or np.nan
+        shared_error = np.maximum(1 - (sd / prior) ** 2, 0) * prior / np.sqrt(groups - 1)
+        table = wald_table(mode, np.hypot(sd, shared_error), groups - 1, level)
+        table = table.drop(columns=["z", "p_value"]).assign(std_error=sd)
         return table.set_axis(pd.Index(self._fitted.group_labels, name="group"))
 
     def group_sd_interval(self, level: float = 0.95) -> tuple[float, float]:
@@ -256,7 +268,8 @@ class OrdinalRegression(OrdinalClassifier):
         require_count("simulations", simulations, 20)
         rng = np.random.default_rng(random_state)
         if X is not None or y is not None:
-            return residuals.check_held_out(self.predict_proba(X), y, self._fitted.levels, simulations, rng)
+            with blas_threads(self.n_threads):
+                return residuals.check_held_out(self._model(), X, y, self.unseen, simulations, rng)
         fitter = self._rows().fitter
         with blas_threads(self.n_threads):
             return residuals.check_training(fitter.sample, self._fitted, fitter.survey, simulations, rng)

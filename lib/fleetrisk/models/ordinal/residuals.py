@@ -1,5 +1,8 @@
 """Checks of a fit against outcomes simulated from it."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,14 +45,26 @@ def check_training(
     return _check(np.hstack(parts)[:, rows], sample.level[rows], weight, given, levels, simulations, rng)
 
 
-def check_held_out(
-    chances: np.ndarray, y: Any, levels: list[Any], simulations: int, rng: np.random.Generator
-) -> FitCheck:
-    level, count = read_outcome(y, levels, len(chances))[0], len(chances)
+def check_held_out(fitted: Fitted, X: Any, y: Any, unseen: str, simulations: int, rng: np.random.Generator) -> FitCheck:
+    """New rows differ from the fit by its own error too, so each simulation draws its parameters anew."""
+    columns, count = fitted.design.read(X, unseen)
     if not count:
         raise InputError("X has no rows, so there is nothing to check.")
-    cumulative = np.minimum(chances.cumsum(axis=1), 1).T[:-1]
-    return _check(cumulative, level, np.full(count, 1 / count), np.arange(count), levels, simulations, rng)
+    level, x = read_outcome(y, fitted.levels, count)[0], fitted.design.block(columns, slice(0, count))
+
+    def cumulative(params: np.ndarray) -> np.ndarray:
+        model, chances = replace(fitted, params=params), np.zeros((len(fitted.levels), count))
+        chances[fitted.present] = per_level(model.cumulative(x, np.zeros(1), np.full(1, abs(model.group_sd))))
+        return np.minimum(chances.cumsum(axis=0), 1)[:-1]
+
+    truths = None
+    if fitted.covariance is not None and not fitted.loose:
+        covariance = fitted.covariance.copy()
+        if fitted.group_labels and not fitted.group_sd:
+            covariance[-1] = covariance[:, -1] = 0
+        truths = map(cumulative, rng.multivariate_normal(fitted.params, covariance, simulations, check_valid="ignore"))
+    weight = np.full(count, 1 / count)
+    return _check(cumulative(fitted.params), level, weight, np.arange(count), fitted.levels, simulations, rng, truths)
 
 
 def _check(
@@ -60,29 +75,48 @@ def _check(
     labels: list[Any],
     simulations: int,
     rng: np.random.Generator,
+    truths: Iterable[np.ndarray] | None = None,
 ) -> FitCheck:
+    """`truths` are what to simulate from, where that is not `cumulative` itself."""
     expected, expected_shares = (1 - cumulative).sum(axis=0), cumulative @ weight
     size = 1 / (weight @ weight)
+
+    edges, each = np.pad(cumulative, ((1, 1), (0, 0)), constant_values=(0, 1)), np.arange(len(level))
+
+    def uniformity(levels: np.ndarray) -> tuple[np.ndarray, float]:
+        """The residuals, and their Kolmogorov-Smirnov distance from uniform."""
+        residual = edges[levels, each] + rng.random(len(levels)) * (edges[levels + 1, each] - edges[levels, each])
+        order = np.argsort(residual)
+        ahead = np.cumsum(weight[order]) - residual[order]
+        return residual, max(ahead.max(), (weight[order] - ahead).max())
 
     def measure(levels: np.ndarray) -> np.ndarray:
         shares = np.bincount(levels, weight, len(labels))
         distance = size * (np.cumsum(shares)[:-1] - expected_shares) ** 2 @ per_level(expected_shares)[:-1]
         return np.array([np.square(levels - expected) @ weight, distance, *shares])
 
-    observed = measure(level)
-    simulated = np.array([measure((rng.random(len(level)) > cumulative).sum(axis=0)) for _ in range(simulations)])
+    observed, measures, distances = measure(level), [], []
+    for truth in repeat(cumulative, simulations) if truths is None else truths:
+        drawn = (rng.random(len(level)) > truth).sum(axis=0)
+        measures.append(measure(drawn))
+        if truths is not None:
+            distances.append(uniformity(drawn)[1])
+    simulated = np.array(measures)
     mean, (low, high) = simulated.mean(axis=0), np.quantile(simulated, [0.025, 0.975], axis=0)
     above = (1 + (simulated >= observed).sum(axis=0)) / (1 + simulations)
     below = (1 + (simulated <= observed).sum(axis=0)) / (1 + simulations)
 
-    edges, each = np.pad(cumulative, ((1, 1), (0, 0)), constant_values=(0, 1)), np.arange(len(level))
-    residual = edges[level, each] + rng.random(len(level)) * (edges[level + 1, each] - edges[level, each])
-    order = np.argsort(residual)
-    ahead = np.cumsum(weight[order]) - residual[order]
-    distance, null = max(ahead.max(), (weight[order] - ahead).max()), kstwo(round(size))
+    residual, distance = uniformity(level)
+    if distances:
+        null = (
+            *np.quantile(distances, [0.025, 0.975]),
+            (1 + (np.array(distances) >= distance).sum()) / (1 + simulations),
+        )
+    else:
+        null = *kstwo.ppf([0.025, 0.975], round(size)), kstwo.sf(distance, round(size))
     ratios = np.array([observed[0], low[0], high[0]]) / max(mean[0], 1e-300)
     tests = [
-        ("uniformity", distance, *null.ppf([0.025, 0.975]), null.sf(distance)),
+        ("uniformity", distance, *null),
         ("dispersion", *ratios, min(1.0, 2 * min(above[0], below[0]))),
         ("level_frequencies", observed[1], low[1], high[1], above[1]),
     ]

@@ -10,7 +10,7 @@ import numpy as np
 
 from fleetrisk.errors import InputError
 from fleetrisk.models.ordinal.design import Columns, Design, as_frame, blocks, learn_features
-from fleetrisk.models.ordinal.labels import factorize, one_per_row, read_outcome, read_weights, some
+from fleetrisk.models.ordinal.labels import factorize, one_per_row, read_outcome, read_weights, require_same_order, some
 from fleetrisk.models.ordinal.problems import Problem
 
 MOST_LEVELS = 200
@@ -41,8 +41,11 @@ class Sample:
         if rows == 0:
             raise InputError("X has no rows, so there is nothing to fit.")
         level, ordered = read_outcome(y, levels, rows)
-        features, columns = learn_features(frame)
+        require_same_order(X, y=y, groups=groups, sample_weight=sample_weight)
         weights = None if sample_weight is None else read_weights(sample_weight, rows)
+        if weights is not None and not weights.all():  # a row without weight must not bring a category of its own
+            frame = frame.iloc[np.where(weights > 0, np.arange(rows), weights.argmax())]
+        features, columns = learn_features(frame)
         order: Any = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
         group = None
         labels: list[Any] = []
