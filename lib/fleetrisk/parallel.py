@@ -1,7 +1,8 @@
 """The `map`-like argument through which engine-free code is spread over a cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -10,6 +11,17 @@ Result = TypeVar("Result")
 class Map(Protocol):
     def __call__(self, function: Callable[..., Result], jobs: Sequence[Job], /, *shared: Any) -> Iterator[Result]:
         """Yields `function(job, *shared)` in the order of `jobs`. Each `shared` value travels to workers once."""
+
+
+@dataclass(frozen=True)
+class WithGpu(Generic[Result]):
+    """A function whose tasks each take this share of a GPU, where the cluster has any."""
+
+    function: Callable[..., Result]
+    share: float
+
+    def __call__(self, *arguments: Any) -> Result:
+        return self.function(*arguments)
 
 
 def serial_map(function: Callable[..., Result], jobs: Sequence[Job], /, *shared: Any) -> Iterator[Result]:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fleetrisk.evaluate import loop
+from fleetrisk.evaluate import fitting
 from fleetrisk.evaluate.comparison import compare
 from fleetrisk.evaluate.folds import stratified_folds
 from fleetrisk.evaluate.loop import Candidate, Experiment
@@ -20,9 +20,9 @@ def experiment():
     return Experiment.prepare(data, stratified_folds(data.target, data.groups, 3, seed=0), seed=0)
 
 
-@pytest.mark.parametrize("refit_below", [0, loop.REFIT_BELOW_ROWS])
+@pytest.mark.parametrize("refit_below", [0, fitting.REFIT_BELOW_ROWS])
 def test_nothing_learns_from_the_rows_it_is_tested_on(experiment, refit_below, monkeypatch):
-    monkeypatch.setattr(loop, "REFIT_BELOW_ROWS", refit_below)
+    monkeypatch.setattr(fitting, "REFIT_BELOW_ROWS", refit_below)
     data, fold = experiment.data, experiment.folds[0]
     target, frame = data.target.copy(), data.frame.copy()
     target[fold.test] = (target[fold.test] + 1) % 3

@@ -24,7 +24,7 @@ def predicted(chances):
 
 
 def scores(chances, target, fold, weights):
-    return dict(zip(METRICS, Scorer(predicted(chances), target, fold).scores(weights), strict=True))
+    return dict(zip(METRICS, Scorer(predicted(chances), target, fold).scores(weights), strict=False))
 
 
 def test_weighted_metrics_match_scikit_learn():
@@ -38,8 +38,47 @@ def test_weighted_metrics_match_scikit_learn():
         "g_mean": metrics.recall_score(target, labels, average=None, **weighted).prod() ** (1 / 3),
         "macro_f1": metrics.f1_score(target, labels, average="macro", **weighted),
         "auc": metrics.roc_auc_score(target, chances, multi_class="ovr", **weighted),
+        "weighted_f1": metrics.f1_score(target, labels, average="weighted", **weighted),
+        "macro_precision": metrics.precision_score(target, labels, average="macro", **weighted),
+        "weighted_precision": metrics.precision_score(target, labels, average="weighted", **weighted),
+        "macro_recall": metrics.recall_score(target, labels, average="macro", **weighted),
+        "specificity": np.mean([metrics.recall_score(target != k, labels != k, **weighted) for k in range(3)]),
     }
-    assert scores(chances, target, np.zeros(400, int), weights) == pytest.approx(expected)
+    found = scores(chances, target, np.zeros(400, int), weights)
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+def test_each_level_s_scores_match_scikit_learn():
+    chances, target = truth(400)
+    table, labels = compared({"a": chances}, target).tables["per_level"].query("selected"), chances.argmax(axis=1)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(target, labels)
+    auc = metrics.roc_auc_score(target, chances, multi_class="ovr", average=None)
+    assert list(table["level"]) == LEVELS
+    np.testing.assert_allclose(table[["precision", "recall", "f1", "auc"]].T, [precision, recall, f1, auc])
+    assert ((table["recall_low"] < recall) & (recall < table["recall_high"])).all()
+
+
+def test_calibration_error_is_the_mean_gap_between_promise_and_outcome():
+    chances = np.repeat([[0.9, 0.1], [0.2, 0.8]], 10, axis=0)
+    target = np.r_[np.arange(10) < 3, np.arange(10) < 7].astype(int)
+    assert scores(chances, target, np.zeros(20, int), np.ones(20))["calibration_error"] == pytest.approx(0.15)
+
+
+def test_auc_over_folds_weighs_each_by_its_pairs():
+    chances, target = truth(300)
+    chances, target, fold = np.c_[chances[:, 0], 1 - chances[:, 0]], target.clip(max=1), np.arange(300) % 4
+    each = [metrics.roc_auc_score(target[fold == k], chances[fold == k, 1]) for k in range(4)]
+    pairs = [np.bincount(target[fold == k]).prod() for k in range(4)]
+    assert scores(chances, target, fold, np.ones(300))["auc"] == pytest.approx(np.average(each, weights=pairs))
+
+
+def test_the_paired_comparison_tells_a_near_twin_from_a_worse_model():
+    chances, target = truth(2000)
+    twin = softmax(np.log(chances) + np.random.default_rng(1).normal(0, 0.01, chances.shape), axis=1)
+    worse = softmax(0.6 * np.log(chances), axis=1)
+    board = compared({"true": chances, "twin": twin, "worse": worse}, target).tables["leaderboard"].set_index("model")
+    assert board["as_good_as_best"].to_dict() == {"true": True, "twin": True, "worse": False, "class_shares": False}
+    assert board.loc["worse", "log_loss_low"] < board.loc["true", "log_loss_high"]  # which unpaired intervals miss
 
 
 def test_a_guess_that_differs_by_fold_has_an_auc_of_a_half():

@@ -27,8 +27,8 @@ _LONGEST_TEMP_PATH = 20
 
 
 @contextmanager
-def ray_map(workers: int | None = None) -> Iterator[Map]:
-    """Joins the cluster at RAY_ADDRESS, or else runs a private one on loopback, by default with a worker a core."""
+def ray_map(workers: int | None = None, gpus: int | None = None) -> Iterator[Map]:
+    """Joins the cluster at RAY_ADDRESS, or else runs a private one on loopback, by default on every core and GPU."""
     if find_spec("ray") is None:
         raise FleetriskError("training needs Ray: pip install 'fleetrisk[ray]'")
     address = os.environ.get("RAY_ADDRESS") or "local"
@@ -44,12 +44,12 @@ def ray_map(workers: int | None = None) -> Iterator[Map]:
             if threading.current_thread() is threading.main_thread():  # Ray takes SIGTERM over and keeps it
                 stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
             with progress.step("Starting Ray"):
-                stack.enter_context(_private_cluster(workers) if address == "local" else _connected(address))
+                stack.enter_context(_private_cluster(workers, gpus) if address == "local" else _connected(address))
         yield RayMap()
 
 
 @contextmanager
-def _private_cluster(workers: int | None) -> Iterator[None]:
+def _private_cluster(workers: int | None, gpus: int | None) -> Iterator[None]:
     from ray._private.ray_constants import ENABLE_RAY_CLUSTER
 
     if ENABLE_RAY_CLUSTER:
@@ -65,7 +65,9 @@ def _private_cluster(workers: int | None) -> Iterator[None]:
         if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
             stack.enter_context(_environment({"RAY_AUTH_TOKEN": _TOKEN}))
         with _environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
-            stack.enter_context(_connected("local", num_cpus=workers, include_dashboard=False, _temp_dir=home))
+            stack.enter_context(
+                _connected("local", num_cpus=workers, num_gpus=gpus, include_dashboard=False, _temp_dir=home)
+            )
         yield
 
 

@@ -10,10 +10,10 @@ import ray
 from threadpoolctl import threadpool_limits
 
 from fleetrisk.errors import FleetriskError
-from fleetrisk.parallel import Job, Result
+from fleetrisk.parallel import Job, Result, WithGpu
 
 
-@ray.remote(num_cpus=1)
+@ray.remote(num_cpus=1, max_calls=0)  # by default a task with a GPU gets a new process each time
 def _run(function: Callable[..., Any], job: Any, *shared: Any) -> Any:
     with threadpool_limits(1):
         return function(job, *shared)
@@ -27,19 +27,21 @@ class RayMap:
 
     def __call__(self, function: Callable[..., Result], jobs: Sequence[Job], /, *shared: Any) -> Iterator[Result]:
         references = [self._stored.get(id(value)) or self._remember(value, ray.put(value)) for value in shared]
-        return self._gather(deque(_run.remote(function, job, *references) for job in jobs))
+        on_gpu = isinstance(function, WithGpu) and ray.cluster_resources().get("GPU", 0) >= function.share
+        task = _run.options(num_gpus=function.share) if isinstance(function, WithGpu) and on_gpu else _run
+        pending = deque(task.remote(function, job, *references) for job in jobs)
+        # Unlike a generator, `map` goes on to the next task after one has raised.
+        return map(self._fetch, (pending.popleft() for _ in jobs))
 
-    def _gather(self, pending: deque[ray.ObjectRef]) -> Iterator[Any]:
-        while pending:
-            reference = pending.popleft()
-            try:
-                result = ray.get(reference)
-            except ray.exceptions.RayTaskError as error:
-                raise error.cause from error
-            except ray.exceptions.RayError as error:
-                raise FleetriskError(f"Ray could not finish a task: {error}") from error
-            self._remember(result, reference)
-            yield result
+    def _fetch(self, reference: ray.ObjectRef) -> Any:
+        try:
+            result = ray.get(reference)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except ray.exceptions.RayError as error:
+            raise FleetriskError(f"Ray could not finish a task: {error}") from error
+        self._remember(result, reference)
+        return result
 
     def _remember(self, value: Any, reference: ray.ObjectRef) -> ray.ObjectRef:
         with suppress(TypeError):  # numbers, lists and tuples take no weak reference, and are sent each time

@@ -27,11 +27,16 @@ class Calibration:
         return cls(1.0, [0.0] * n_levels)
 
     @classmethod
-    def fit(cls, probabilities: np.ndarray, target: np.ndarray, shares: np.ndarray) -> Self:
-        """Rows are weighted to the real class `shares`, which a small hold-out only approximates."""
+    def fit(
+        cls, probabilities: np.ndarray, target: np.ndarray, shares: np.ndarray, trained_on: np.ndarray | None = None
+    ) -> Self:
+        """Rows are weighted to the real class `shares`, which a small hold-out only approximates.
+
+        Where the hold-out lacks a level, all that can be undone is the shift to the shares it was `trained_on`.
+        """
         counts = np.bincount(target, minlength=len(shares))
         if not counts.all():
-            return cls.identity(len(shares))
+            return cls(1.0, np.log(shares / (shares if trained_on is None else trained_on)).tolist())
         weights = (shares / counts)[target, None]
         observed = np.eye(len(shares))[target]
         logs = log_of(probabilities)

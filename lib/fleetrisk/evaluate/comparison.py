@@ -1,5 +1,6 @@
 """Ranks the candidates, with intervals from resampling whole groups of their out-of-fold predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from fleetrisk import progress
 from fleetrisk.errors import FleetriskError
 from fleetrisk.evaluate.folds import seed_for
 from fleetrisk.evaluate.loop import Candidate, OutOfFold
-from fleetrisk.evaluate.metrics import METRICS, Scorer
+from fleetrisk.evaluate.metrics import LEVEL_METRICS, METRICS, Scorer
 from fleetrisk.models.catalogue import GUESS
 from fleetrisk.parallel import Map, serial_map
 
@@ -56,10 +57,21 @@ def compare(results: OutOfFold, levels: list[str], seed: int, spread: Map = seri
     winners = rivals[resampled[:, rivals, _LOSS].argmin(axis=1)]
     optimism = max(0.0, float(np.nanmean(left_out[np.arange(len(winners)), winners] - left_out[:, best])))
 
-    def with_gain(table: np.ndarray) -> np.ndarray:
-        return np.concatenate([table, table[..., [guess], :][..., [_LOSS]] - table[..., [_LOSS]]], axis=-1)
+    def with_differences(table: np.ndarray) -> np.ndarray:
+        losses = table[..., [_LOSS]]
+        return np.concatenate(
+            [table[..., : len(METRICS)], losses[..., [guess], :] - losses, losses - losses[..., [best], :]], axis=-1
+        )
 
-    leaderboard = _leaderboard(candidates, best, with_gain(scores), with_gain(resampled))
+    named = pd.DataFrame([(c.model, c.treatment) for c in candidates], columns=["model", "treatment"])
+    named["selected"] = named.index == best
+    leaderboard = _with_intervals(named, [*METRICS, "gain", "behind_best"], *map(with_differences, (scores, resampled)))
+    leaderboard["as_good_as_best"] = leaderboard["behind_best_low"] <= 0
+    per_level = _with_intervals(
+        named.merge(pd.DataFrame({"level": levels}), how="cross"),
+        LEVEL_METRICS,
+        *(t[..., len(METRICS) :].reshape(*t.shape[:-2], -1, len(LEVEL_METRICS)) for t in (scores, resampled)),
+    )
     leaderboard.loc[best, "log_loss_after_selection"] = scores[best, _LOSS] + optimism
     gain = {name: float(leaderboard.loc[best, name]) - optimism for name in ("gain", "gain_low", "gain_high")}
     events = min(len(np.unique(results.groups[results.target == level])) for level in range(len(levels)))
@@ -77,6 +89,7 @@ def compare(results: OutOfFold, levels: list[str], seed: int, spread: Map = seri
     tables = {
         "leaderboard": leaderboard.sort_values("log_loss", kind="stable", ignore_index=True),
         "selection": pd.DataFrame([selection]),
+        "per_level": per_level,
         "failed_models": pd.DataFrame(failures, columns=["model", "treatment", "reason"]),
         "confusion": _confusion(scorers[best].confusion(), levels),
         "calibration": _calibration(results.predictions[best][1].probabilities, results.target, levels),
@@ -104,11 +117,11 @@ def _resample(seed: int, field: _Field) -> tuple[np.ndarray, np.ndarray]:
     return np.array(scores), np.array(left_out)
 
 
-def _leaderboard(candidates: list[Candidate], best: int, scores: np.ndarray, resampled: np.ndarray) -> pd.DataFrame:
-    names = [*METRICS, "gain"]
-    table = pd.DataFrame([(c.model, c.treatment) for c in candidates], columns=["model", "treatment"])
-    table["selected"] = table.index == best
-    table[names] = scores
+def _with_intervals(
+    rows: pd.DataFrame, names: Sequence[str], scores: np.ndarray, resampled: np.ndarray
+) -> pd.DataFrame:
+    table = rows.copy()
+    table[list(names)] = scores
     for index, name in enumerate(names):
         table[[f"{name}_low", f"{name}_high"]] = pd.DataFrame(resampled[..., index]).quantile([0.025, 0.975]).T
     return table

@@ -47,8 +47,44 @@ def stratified_folds(target: np.ndarray, groups: np.ndarray, folds: int, seed: i
     return [Fold(int(k), np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in np.unique(part)]
 
 
-def inner_holdout(target: np.ndarray, groups: np.ndarray, n_levels: int, seed: int) -> np.ndarray:
-    """Marks the training rows to set aside, so that the rest still hold every level."""
+def holdout_split(target: np.ndarray, groups: np.ndarray, test_share: float, seed: int) -> list[Fold]:
+    """One stratified and grouped split, to the nearest hundredth."""
+    parts = min(100, len(np.unique(groups)))
+    part = stratified_parts(target, groups, parts, seed)
+    # Evenly spaced parts are tested, since a rare level fills the first parts first.
+    tested = np.isin(part, np.linspace(0, parts, np.clip(round(test_share * parts), 1, parts - 1), False).astype(int))
+    return [Fold(0, np.flatnonzero(~tested), np.flatnonzero(tested))]
+
+
+def forward_folds(times: np.ndarray, groups: np.ndarray, folds: int, first_share: float) -> list[Fold]:
+    """After the `first_share` of the rows, each of `folds` periods is predicted from all that came before it.
+
+    Rows of one time stay together, and a group that is tested gives up its earlier rows.
+    """
+    starts = np.unique(np.quantile(times, np.linspace(first_share, 1, folds + 1)[:-1], method="higher"))
+    period = np.searchsorted(starts[starts > times.min()], times, side="right")
+    made = []
+    for number in range(period.max()):
+        test = period == number + 1
+        train = (period <= number) & ~np.isin(groups, groups[test])
+        made.append(Fold(number, np.flatnonzero(train), np.flatnonzero(test)))
+    if not made or not all(len(fold.train) for fold in made):
+        raise InputError(
+            "no earlier rows are left to learn from: study.time must vary, and no group may fill every period"
+        )
+    return made
+
+
+def inner_holdout(
+    target: np.ndarray, groups: np.ndarray, n_levels: int, seed: int, times: np.ndarray | None = None
+) -> np.ndarray:
+    """Marks the training rows to set aside, so that the rest still hold every level. With `times`, the latest."""
+    if times is not None:
+        first_seen = np.full(groups.max() + 1, np.inf)
+        np.minimum.at(first_seen, groups, times)
+        latest = first_seen[groups] > np.quantile(first_seen[groups], 1 - 1 / HOLDOUT_PARTS)
+        if latest.any() and np.bincount(target[~latest], minlength=n_levels).all():
+            return latest
     part = stratified_parts(target, groups, HOLDOUT_PARTS, seed)
     for candidate in np.unique(part):
         if np.bincount(target[part != candidate], minlength=n_levels).all():

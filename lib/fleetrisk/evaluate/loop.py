@@ -1,68 +1,42 @@
-"""Prepares each fold once, then fits every candidate on every fold. Both steps are tasks of a `Map`."""
+"""Prepares and treats each fold once, then searches and tests every candidate on it. Each step is tasks of a `Map`."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
-from typing import Self
+from functools import cached_property
+from itertools import count, islice
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from fleetrisk import progress
-from fleetrisk.evaluate.calibration import Calibration
-from fleetrisk.evaluate.decision import DecisionRule
-from fleetrisk.evaluate.folds import Fold, inner_holdout, seed_for
+from fleetrisk.config.search import Search
+from fleetrisk.errors import FleetriskError
+from fleetrisk.evaluate import journal
+from fleetrisk.evaluate.fitting import Candidate, Predictions, fit_candidate, run_pilot, run_test, run_trial
+from fleetrisk.evaluate.folds import Fold, seed_for
+from fleetrisk.evaluate.journal import Entry
 from fleetrisk.evaluate.predictor import Predictor
-from fleetrisk.models.catalogue import GUESS, learner_named
-from fleetrisk.models.learner import Rows, Settings
-from fleetrisk.parallel import Map, serial_map
-from fleetrisk.prepare.encoding import Encoding, Inputs
+from fleetrisk.evaluate.preparation import Dataset, Preparation, PreparedFold, prepare_fold
+from fleetrisk.evaluate.search import Tuning
+from fleetrisk.evaluate.tasks import GPU_SHARE, Runner, Task
+from fleetrisk.evaluate.treatments import TREATMENTS, Treatment, rank_columns, synthesise, treat
+from fleetrisk.models.catalogue import entry_of
+from fleetrisk.models.learner import Settings
+from fleetrisk.parallel import Map, WithGpu, serial_map
 
-REFIT_BELOW_ROWS = 20_000
-"""Above this, taking the hold-out back adds too little to be worth a second fit."""
-
-
-@dataclass(frozen=True)
-class Dataset:
-    frame: pd.DataFrame
-    target: np.ndarray
-    """Each row's place in `levels`."""
-    levels: list[str]
-    groups: np.ndarray
-    """Each row's group, counted from 0."""
-
-    @property
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.target, minlength=len(self.levels))
-
-    @property
-    def groups_per_level(self) -> list[int]:
-        return [len(np.unique(self.groups[self.target == level])) for level in range(len(self.levels))]
+__all__ = ["Candidate", "Dataset", "Experiment", "OutOfFold", "Predictions", "Preparation", "PreparedFold"]
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """One row of a leaderboard."""
+class Choice(NamedTuple):
+    """What one fold settled on for one candidate."""
 
-    model: str
-    treatment: str = "none"
-    settings: Settings = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class PreparedFold:
-    number: int
-    encoding: Encoding
-    train: Rows
-    holdout_start: int
-    """The inner hold-out comes last among the training rows, so that both parts are views."""
-    test: Inputs
-
-
-@dataclass(frozen=True)
-class Predictions:
-    probabilities: np.ndarray
-    labels: np.ndarray
+    candidate: Candidate
+    """With the settings that won, so that `fit_candidate` repeats the fit."""
+    settings: Settings
+    """Those, the defaults, and what the model chose for itself."""
+    trials: int
 
 
 @dataclass(frozen=True)
@@ -74,58 +48,20 @@ class OutOfFold:
     fold: np.ndarray
     predictions: list[tuple[Candidate, Predictions]]
     failures: list[tuple[Candidate, str]]
+    choices: list[list[Choice]] = field(default_factory=list)
+    """For each of `predictions`, by fold."""
 
+    def choices_of(self, candidate: Candidate) -> list[Choice]:
+        return self.choices[[own for own, _ in self.predictions].index(candidate)]
 
-def prepare_fold(fold: Fold, data: Dataset, seed: int) -> PreparedFold:
-    n_levels = len(data.levels)
-    held = inner_holdout(data.target[fold.train], data.groups[fold.train], n_levels, seed_for(seed, fold.number))
-    order = np.r_[fold.train[~held], fold.train[held]]
-    training = data.frame.iloc[order]
-    encoding = Encoding.fit(training)
-    train = Rows(encoding.transform(training), data.target[order], n_levels)
-    return PreparedFold(
-        fold.number, encoding, train, int((~held).sum()), encoding.transform(data.frame.iloc[fold.test])
-    )
-
-
-def fit_candidate(candidate: Candidate, fold: PreparedFold, seed: int) -> Predictor:
-    """Settings, calibration and the decision rule are learnt here, where the test rows play no part."""
-    seed = seed_for(seed, fold.number, candidate.model, candidate.treatment)
-    train, kind = fold.train, learner_named(candidate.model)
-    if candidate.model == GUESS:
-        untouched = Calibration.identity(train.n_levels), DecisionRule.likeliest(train.n_levels)
-        return Predictor(fold.encoding, GUESS, kind.fit(train, {}, seed), *untouched)
-
-    holdout = train[fold.holdout_start :]
-    learner = kind.fit(train[: fold.holdout_start], candidate.settings, seed, holdout)
-    held_out = learner.predict_proba(holdout.inputs)
-    calibration = Calibration.fit(held_out, holdout.target, train.shares)
-    if len(train) >= REFIT_BELOW_ROWS:
-        rule = DecisionRule.for_g_mean(calibration.apply(held_out), np.eye(train.n_levels)[holdout.target])
-    else:
-        learner = kind.fit(train, learner.settings, seed)
-        # The refit has seen every label, so its rule trusts the calibrated probabilities instead of counting hits.
-        expected = calibration.apply(learner.predict_proba(train.inputs))
-        rule = DecisionRule.for_g_mean(expected, expected)
-    return Predictor(fold.encoding, candidate.model, learner, calibration, rule)
-
-
-def _test_candidate(job: tuple[Candidate, int], seed: int, *folds: PreparedFold) -> Predictions | str:
-    """Gives the reason in place of predictions when the model fails."""
-    candidate, fold = job[0], folds[job[1]]
-    try:
-        predictor = fit_candidate(candidate, fold, seed)
-        probabilities = predictor.probabilities(fold.test)
-    except Exception as error:  # whatever sinks one model must not sink the others
-        return f"fold {fold.number + 1}: {type(error).__name__}: {error}"
-    if not np.isfinite(probabilities).all():
-        return f"fold {fold.number + 1}: its probabilities are not numbers"
-    return Predictions(probabilities, predictor.rule.apply(probabilities))
-
-
-def _fit_on_all_rows(candidate: Candidate, data: Dataset, seed: int) -> Predictor:
-    everything = Fold(-1, np.arange(len(data.target)), np.arange(0))
-    return fit_candidate(candidate, prepare_fold(everything, data, seed), seed)
+    def settings_table(self) -> pd.DataFrame:
+        rows = [
+            (choice.candidate.model, choice.candidate.treatment, number, choice.trials, json.dumps(choice.settings))
+            for choices in self.choices
+            for number, choice in enumerate(choices, start=1)
+            if choice.settings
+        ]
+        return pd.DataFrame(rows, columns=["model", "treatment", "fold", "trials", "settings"])
 
 
 @dataclass(frozen=True)
@@ -135,36 +71,127 @@ class Experiment:
     data: Dataset
     folds: Sequence[Fold]
     prepared: Sequence[PreparedFold]
-    seed: int
-    spread: Map
+    run: Runner
+    preparation: Preparation | None = None
+    treatments: Mapping[str, Treatment] = field(default_factory=lambda: TREATMENTS)
+    _made: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def prepare(cls, data: Dataset, folds: Sequence[Fold], seed: int, spread: Map = serial_map) -> Self:
+    def prepare(
+        cls,
+        data: Dataset,
+        folds: Sequence[Fold],
+        seed: int,
+        spread: Map = serial_map,
+        preparation: Preparation | None = None,
+        treatments: Mapping[str, Treatment] = TREATMENTS,
+    ) -> Self:
         with progress.step("Preparing folds"):
-            return cls(data, folds, list(spread(prepare_fold, folds, data, seed)), seed, spread)
+            prepared = list(spread(prepare_fold, folds, data, seed, preparation))
+        return cls(data, folds, prepared, Runner(spread, seed, journal.current()), preparation, treatments)
 
-    def cross_validate(self, candidates: Sequence[Candidate]) -> OutOfFold:
-        jobs = list(product(candidates, range(len(self.folds))))
-        outcomes = []
-        with progress.step("Cross-validating models") as update:
-            for outcome in self.spread(_test_candidate, jobs, self.seed, *self.prepared):
-                outcomes.append(outcome)
-                update(len(outcomes), len(jobs))
+    @property
+    def seed(self) -> int:
+        return self.run.seed
 
-        predictions, failures = [], []
-        for index, candidate in enumerate(candidates):
-            own = outcomes[index * len(self.folds) : (index + 1) * len(self.folds)]
-            if reasons := [outcome for outcome in own if isinstance(outcome, str)]:
-                failures.append((candidate, reasons[0]))
-            else:
-                parts = [outcome for outcome in own if isinstance(outcome, Predictions)]
-                probabilities = np.concatenate([part.probabilities for part in parts])
-                predictions.append((candidate, Predictions(probabilities, np.concatenate([p.labels for p in parts]))))
+    @property
+    def spread(self) -> Map:
+        return self.run.spread
+
+    @cached_property
+    def on_all_rows(self) -> Self:
+        return self.prepare(
+            self.data, [self.data.everything], self.seed, self.spread, self.preparation, self.treatments
+        )
+
+    def rankings(self) -> list[Entry]:
+        """Each fold's `features`, most important first, and their `shares` of the importance."""
+        return self._once("Ranking columns", rank_columns, None)
+
+    def treated(self, name: str) -> Sequence[PreparedFold]:
+        """Treatments that share a sampler share its rows."""
+        treatment = self.treatments[name]
+        if treatment == Treatment():
+            return self.prepared
+        if treatment not in self._made:
+            nothing = [None] * len(self.prepared)
+            synthetic = self._once("Balancing", synthesise, treatment.sampler) if treatment.sampler else nothing
+            rankings = self.rankings() if treatment.keep else nothing
+            running = [
+                self.spread(treat, [(treatment, rows, ranking)], fold)
+                for fold, rows, ranking in zip(self.prepared, synthetic, rankings, strict=True)
+            ]
+            self._made[treatment] = [next(result) for result in running]
+        return self._made[treatment]
+
+    def _once(self, title: str, task: Task, job: Any) -> list[Entry]:
+        if (task, job) not in self._made:
+            self._made[task, job] = self.run(title, task, [(job, fold) for fold in self.prepared])
+        for fold, entry in zip(self.prepared, self._made[task, job], strict=True):
+            if "failure" in entry:
+                raise FleetriskError(f"fold {fold.number + 1}: {title.lower()} failed: {entry['failure']}")
+        return self._made[task, job]
+
+    def cross_validate(self, candidates: Sequence[Candidate], search: Search | None = None) -> OutOfFold:
+        """With a `search`, each fold finds each candidate's open settings for itself, on its own hold-out."""
+        ready, failures, predictions, choices = [], [], [], []
+        for candidate in candidates:
+            try:
+                self.treated(candidate.treatment)
+                ready.append(candidate)
+            except FleetriskError as error:
+                failures.append((candidate, str(error)))
+        winners = iter(self._contest(ready, search, "Cross-validating models", run_test))
+        for candidate in ready:
+            own = list(islice(winners, len(self.folds)))
+            entries = [entry for _, _, entry in own]
+            if failed := [(k, entry["failure"]) for k, entry in enumerate(entries, start=1) if "failure" in entry]:
+                failures.append((candidate, "fold {}: {}".format(*failed[0])))
+                continue
+            parts = (np.concatenate([e[name] for e in entries]) for name in ("probabilities", "labels", "raw_labels"))
+            predictions.append((candidate, Predictions(*parts)))
+            choices.append([Choice(winner, entry["settings"], trials) for winner, trials, entry in own])
         tested = np.concatenate([fold.test for fold in self.folds])
         fold_of_row = np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
-        return OutOfFold(self.data.target[tested], self.data.groups[tested], fold_of_row, predictions, failures)
+        return OutOfFold(
+            self.data.target[tested], self.data.groups[tested], fold_of_row, predictions, failures, choices
+        )
 
-    def final_fit(self, candidate: Candidate) -> Predictor:
-        """The recipe that was cross-validated, on all rows."""
+    def final_fit(self, candidate: Candidate, search: Search | None = None) -> Predictor:
+        """The recipe that was cross-validated, search included, on all rows."""
+        whole = self.on_all_rows
+        if search:
+            [(candidate, _, _)] = whole._contest([candidate], search, "Trying the best settings in full", run_trial)
+        [fold] = whole.treated(candidate.treatment)
+        fit = WithGpu(fit_candidate, GPU_SHARE) if entry_of(candidate.model).gpu else fit_candidate
         with progress.step("Fitting the selected model"):
-            return next(self.spread(_fit_on_all_rows, [candidate], self.data, self.seed))
+            return next(self.spread(fit, [candidate], fold, self.seed))
+
+    def _contest(
+        self, candidates: Sequence[Candidate], search: Search | None, title: str, finish: Task
+    ) -> list[tuple[Candidate, int, Entry]]:
+        """For each candidate and fold: the settings of least hold-out loss, the trials made, and what `finish` gave."""
+        tunings = [
+            (Tuning(candidate, search, seed_for(self.seed, fold.number, candidate.model, "search")), fold)
+            for candidate in candidates
+            for fold in self.treated(candidate.treatment)
+        ]
+
+        def run_all(title: str, task: Task, asked: list[list[Candidate]]) -> list[list[Entry]]:
+            jobs = [(trial, fold) for trials, (_, fold) in zip(asked, tunings, strict=True) for trial in trials]
+            entries = iter(self.run(title, task, jobs))
+            return [list(islice(entries, len(trials))) for trials in asked]
+
+        for number in count(1):
+            if not any(asked := [tuning.ask() for tuning, _ in tunings]):
+                break
+            told = run_all(f"Searching, round {number}", run_pilot if search and search.prune else run_trial, asked)
+            for (tuning, _), entries in zip(tunings, told, strict=True):
+                tuning.tell(entries)
+
+        finalists = [[tuning.with_settings(trial.settings) for trial in tuning.finalists()] for tuning, _ in tunings]
+        winners = []
+        for (tuning, _), own, entries in zip(tunings, finalists, run_all(title, finish, finalists), strict=True):
+            best = int(np.argmin([entry.get("loss", np.inf) for entry in entries]))
+            winners.append((own[best], len(tuning.trials) or 1, entries[best]))
+        return winners

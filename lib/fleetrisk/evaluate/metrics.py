@@ -3,9 +3,14 @@
 import numpy as np
 
 from fleetrisk.evaluate.calibration import log_of
-from fleetrisk.evaluate.loop import Predictions
+from fleetrisk.evaluate.fitting import Predictions
 
-METRICS = ("log_loss", "rps", "accuracy", "g_mean", "macro_f1", "auc")
+METRICS = (
+    *("log_loss", "rps", "accuracy", "g_mean", "macro_f1", "auc"),
+    *("weighted_f1", "macro_precision", "weighted_precision", "macro_recall", "specificity", "calibration_error"),
+)
+LEVEL_METRICS = ("recall", "precision", "specificity", "f1", "auc")
+_CALIBRATION_BINS = 10
 
 
 class Scorer:
@@ -17,25 +22,50 @@ class Scorer:
         self._rps = ((probabilities.cumsum(axis=1)[:, :-1] - at_most) ** 2).mean(axis=1)
         self._cell = target * n_levels + predictions.labels
         self._rankings = [_Ranking(probabilities[:, level], target == level, fold) for level in range(n_levels)]
+        edges = np.quantile(probabilities, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS, axis=0)
+        self._bins = [np.searchsorted(edges[:, level], probabilities[:, level]) for level in range(n_levels)]
+        self._excess = np.ascontiguousarray((probabilities - np.eye(n_levels)[target]).T)
 
     def confusion(self, weights: np.ndarray | None = None) -> np.ndarray:
         """A row for each actual level, and a column for each label."""
         return np.bincount(self._cell, weights, self._n_levels**2).reshape(self._n_levels, -1)
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
-        """In the order of `METRICS`. Those that need every level are NaN where one has no weight."""
+        """`METRICS`, then `LEVEL_METRICS` for each level in turn. Those that need a level are NaN without its weight.
+
+        A label that is never given has a precision of 0.
+        """
         confusion, total = self.confusion(weights), weights.sum()
         hits, actual, labelled = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+        gaps = [np.abs(np.bincount(b, weights * e)).sum() for b, e in zip(self._bins, self._excess, strict=True)]
         with np.errstate(invalid="ignore"):
-            scores = {
-                "log_loss": weights @ self.losses / total,
-                "rps": weights @ self._rps / total,
-                "accuracy": hits.sum() / total,
-                "g_mean": np.prod(hits / actual) ** (1 / self._n_levels),
-                "macro_f1": np.mean(2 * hits / (actual + labelled)),
-                "auc": np.mean([ranking.auc(weights) for ranking in self._rankings]),
+            levels = {
+                "recall": hits / actual,
+                "precision": hits / np.where(labelled > 0, labelled, 1),
+                "specificity": 1 - (labelled - hits) / (total - actual),
+                "f1": 2 * hits / (actual + labelled),
+                "auc": np.array([ranking.auc(weights) for ranking in self._rankings]),
             }
-        return np.array([scores[metric] for metric in METRICS])
+        mean = {name: values.sum() / self._n_levels for name, values in levels.items()}
+        scores = {
+            "log_loss": weights @ self.losses / total,
+            "rps": weights @ self._rps / total,
+            "accuracy": hits.sum() / total,
+            "g_mean": levels["recall"].prod() ** (1 / self._n_levels),
+            "macro_f1": mean["f1"],
+            "auc": mean["auc"],
+            "weighted_f1": levels["f1"] @ actual / total,
+            "macro_precision": mean["precision"],
+            "weighted_precision": levels["precision"] @ actual / total,
+            "macro_recall": mean["recall"],
+            "specificity": mean["specificity"],
+            "calibration_error": sum(gaps) / self._n_levels / total,
+        }
+        by_level = np.array([levels[name] for name in LEVEL_METRICS]).T.ravel()
+        return np.concatenate([[scores[metric] for metric in METRICS], by_level])
+
+    def overall(self) -> dict[str, float]:
+        return dict(zip(METRICS, self.scores(np.ones(len(self.losses))).tolist(), strict=False))
 
 
 class _Ranking:
@@ -43,15 +73,13 @@ class _Ranking:
 
     def __init__(self, score: np.ndarray, positive: np.ndarray, fold: np.ndarray) -> None:
         keys, rank = np.unique(fold * len(score) + np.unique(score, return_inverse=True)[1], return_inverse=True)
-        self._slot = 2 * rank + positive
+        self._slot = len(keys) * positive + rank
         self._ranks = len(keys)
-        self._fold_starts = np.flatnonzero(np.diff(keys // len(score))) + 1
+        self._fold_starts = np.flatnonzero(np.diff(keys // len(score), prepend=-1))
 
     def auc(self, weights: np.ndarray) -> float:
-        by_rank = np.bincount(self._slot, weights, 2 * self._ranks).reshape(-1, 2)
-        in_order = pairs = np.float64(0)
-        for fold in np.split(by_rank, self._fold_starts):
-            negative, positive = fold.T
-            in_order += positive @ (negative.cumsum() - negative / 2)
-            pairs += positive.sum() * negative.sum()
-        return float(in_order / pairs)
+        negative, positive = by_rank = np.bincount(self._slot, weights, 2 * self._ranks).reshape(2, -1)
+        negatives, positives = np.add.reduceat(by_rank, self._fold_starts, axis=1)
+        in_earlier_folds = positives @ (negatives.cumsum() - negatives)
+        pairs = positives @ negatives
+        return float((positive @ (negative.cumsum() - negative / 2) - in_earlier_folds) / pairs) if pairs else np.nan

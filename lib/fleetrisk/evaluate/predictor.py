@@ -11,6 +11,7 @@ from fleetrisk.evaluate.decision import DecisionRule
 from fleetrisk.models.catalogue import learner_named
 from fleetrisk.models.learner import Learner
 from fleetrisk.prepare.encoding import Encoding, Inputs
+from fleetrisk.prepare.imputation import TreeImputer
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,12 @@ class Predictor:
     learner: Learner
     calibration: Calibration
     rule: DecisionRule
+    imputer: TreeImputer | None = None
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that a table must have."""
+        return (self.imputer or self).encoding.features
 
     def probabilities(self, inputs: Inputs) -> np.ndarray:
         if not len(inputs):
@@ -27,7 +34,7 @@ class Predictor:
         return self.calibration.apply(self.learner.predict_proba(inputs))
 
     def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.probabilities(self.encoding.transform(frame))
+        return self.probabilities(self.encoding.transform(self.imputer.transform(frame) if self.imputer else frame))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -36,7 +43,7 @@ class Predictor:
             "learner": self.learner.to_dict(),
             "calibration": asdict(self.calibration),
             "rule": asdict(self.rule),
-        }
+        } | ({"imputer": self.imputer.to_dict()} if self.imputer else {})
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
@@ -46,4 +53,5 @@ class Predictor:
             learner_named(stored["model"]).from_dict(stored["learner"]),
             Calibration(**stored["calibration"]),
             DecisionRule(**stored["rule"]),
+            TreeImputer.from_dict(stored["imputer"]) if "imputer" in stored else None,
         )

@@ -36,14 +36,22 @@ class LightGBM:
     @classmethod
     def fit(cls, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Self:
         settings = _sized_for(len(rows)) | settings
-        training = lightgbm.Dataset(rows.inputs.values, rows.target, categorical_feature=rows.inputs.categorical)
-        watched = [] if holdout is None else [training.create_valid(holdout.inputs.values, holdout.target)]
+        inputs = rows.inputs
+        training = lightgbm.Dataset(
+            inputs.values, rows.target, weight=rows.weights, categorical_feature=inputs.categorical
+        )
+        watched = [training.create_valid(holdout.inputs.values, holdout.target)] if holdout else []
+        judge = (
+            (lambda chances, _: ("loss", holdout.loss(chances), False)) if holdout and holdout.other_shares else None
+        )
         booster = lightgbm.train(
             {"objective": "multiclass", "num_class": rows.n_levels, "seed": seed, "num_iterations": MAX_ROUNDS}
             | _REPEATABLE
+            | ({"metric": "None"} if judge else {})
             | settings,
             training,
             valid_sets=watched,
+            feval=judge,
             callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)] if watched else [],
         )
         return cls(booster, settings | {"num_iterations": booster.current_iteration()})

@@ -1,6 +1,6 @@
 """What the evaluation loop asks of a classifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fleetrisk.prepare.encoding import Inputs
 
 Settings = dict[str, Any]
+_RESCALINGS = 10
 
 
 @dataclass(frozen=True)
@@ -16,16 +17,53 @@ class Rows:
     target: np.ndarray
     """Each row's level, counted from 0."""
     n_levels: int
+    weights: np.ndarray | None = None
+    """Only learners that the catalogue marks as `weighted` are given any to train with."""
+    other_shares: bool = False
+    """Marks a hold-out whose training rows were balanced."""
 
     def __len__(self) -> int:
         return len(self.target)
 
-    def __getitem__(self, rows: slice) -> "Rows":
-        return Rows(self.inputs[rows], self.target[rows], self.n_levels)
+    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, inputs=self.inputs[rows], target=self.target[rows], weights=weights)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.target, minlength=self.n_levels)
 
     @property
     def shares(self) -> np.ndarray:
-        return np.bincount(self.target, minlength=self.n_levels) / len(self)
+        """Of the weight, where there are weights."""
+        totals = np.bincount(self.target, self.weights, self.n_levels)
+        return totals / totals.sum()
+
+    def weighted_to(self, shares: np.ndarray) -> "Rows":
+        """With weights, of mean 1, that give the levels these shares."""
+        weights = (shares / self.counts.clip(1))[self.target]
+        return replace(self, weights=weights / weights.mean())
+
+    def sample(self, counts: np.ndarray, seed: int) -> "Rows":
+        """At most so many rows of each level, in their own order."""
+        rng = np.random.default_rng(seed)
+        drawn = [rng.permutation(np.flatnonzero(self.target == level))[:count] for level, count in enumerate(counts)]
+        return self[np.sort(np.concatenate(drawn))]
+
+    def at_most(self, size: int, seed: int) -> "Rows":
+        """A sample with the same shares, and at least one row of each level."""
+        return self if len(self) <= size else self.sample(np.ceil(self.counts * size / len(self)).astype(int), seed)
+
+    def loss(self, probabilities: np.ndarray) -> float:
+        """The mean log loss. A shift of shares that balancing caused, and calibration will undo, does not count."""
+        if self.other_shares:
+            probabilities = probabilities.astype(float).clip(1e-12)
+            shares, factors = self.shares, np.ones(self.n_levels)
+            for _ in range(_RESCALINGS):
+                factors = shares * len(self) / (1 / (probabilities @ factors) @ probabilities)
+            probabilities = probabilities * factors / (probabilities @ factors)[:, None]
+        actual = probabilities[np.arange(len(self)), self.target]
+        return float(np.average(-np.log(actual.clip(1e-12)), weights=self.weights))
 
 
 class Learner(Protocol):

@@ -30,8 +30,7 @@ class RidgeOrderedLogit:
         if "alpha" in settings or holdout is None:
             return cls._penalised(rows, settings["alpha"])
         fits = [cls._penalised(rows, float(strength * rows.inputs.design.shape[1])) for strength in STRENGTHS]
-        actual = np.arange(len(holdout)), holdout.target
-        losses = [-np.log(fit.predict_proba(holdout.inputs)[actual].clip(1e-12)).sum() for fit in fits]
+        losses = [len(holdout) * holdout.loss(fit.predict_proba(holdout.inputs)) for fit in fits]
         return fits[np.argmin(losses + (np.log(STRENGTHS) / STRENGTH_PRIOR_SD) ** 2 / 2)]
 
     @classmethod
@@ -39,7 +38,8 @@ class RidgeOrderedLogit:
         from fleetrisk.models import FitWarning, OrdinalRegression
 
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # a term may be constant in these rows
-            fit = OrdinalRegression(alpha=alpha).fit(rows.inputs.design, rows.target)
+            model = OrdinalRegression(alpha=alpha, weight_type=None if rows.weights is None else "survey")
+            fit = model.fit(rows.inputs.design, rows.target, sample_weight=rows.weights)
         if not fit.converged_:
             raise FleetriskError(" ".join(problem.message for problem in fit.problems_))
         return cls(fit.thresholds_.tolist(), np.nan_to_num(fit.coef_[0]).tolist(), {"alpha": alpha})

@@ -34,6 +34,11 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
+def require_columns(frame: pd.DataFrame, names: list[str]) -> None:
+    if absent := [name for name in names if name not in frame]:
+        raise InputError(f"the model needs columns that the table lacks: {', '.join(absent)}")
+
+
 @dataclass(frozen=True)
 class Term:
     """One column of the linear design."""
@@ -100,8 +105,9 @@ class Category:
         return [Term(self.name, category) for category in self.categories]
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        codes = as_categories(column).set_categories(self.categories).codes
-        return np.where(codes < 0, np.nan, codes)
+        codes, distinct = pd.factorize(column)
+        places = {category: place for place, category in enumerate(self.categories)}
+        return np.array([*(places.get(_spell(value), np.nan) for value in distinct), np.nan])[codes]
 
     def expand(self, values: np.ndarray) -> np.ndarray:
         return values[:, None] == np.arange(len(self.categories))
@@ -119,7 +125,7 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice) -> "Inputs":
+    def __getitem__(self, rows: slice | np.ndarray) -> "Inputs":
         return Inputs(self.values[rows], self.design[rows], self.categorical)
 
 
@@ -144,14 +150,22 @@ class Encoding:
     def terms(self) -> list[Term]:
         return [term for column in self.columns for term in column.terms + [Term(column.name, gap=True)] * column.gaps]
 
+    @property
+    def owners(self) -> np.ndarray:
+        """For each term, the place of its feature."""
+        return np.array([at for at, column in enumerate(self.columns) for _ in range(len(column.terms) + column.gaps)])
+
     def transform(self, frame: pd.DataFrame) -> Inputs:
-        if absent := [name for name in self.features if name not in frame]:
-            raise InputError(f"the model needs columns that the table lacks: {', '.join(absent)}")
+        require_columns(frame, self.features)
         values = np.empty((len(frame), len(self.columns)), np.float32, order="F")
-        design = np.empty((len(frame), len(self.terms)), np.float32, order="F")
-        start = 0
         for index, column in enumerate(self.columns):
             values[:, index] = column.encode(frame[column.name])
+        return self.expand(values)
+
+    def expand(self, values: np.ndarray) -> Inputs:
+        design = np.empty((len(values), len(self.owners)), np.float32, order="F")
+        start = 0
+        for index, column in enumerate(self.columns):
             end = start + len(column.terms)
             design[:, start:end] = column.expand(values[:, index])
             if column.gaps:

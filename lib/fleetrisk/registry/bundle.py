@@ -28,7 +28,7 @@ class Bundle:
 
     @property
     def features(self) -> list[str]:
-        return self.severity.encoding.features
+        return self.severity.features
 
     def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
         """A row for each row of `frame` and a column for each level, computed on one thread."""

@@ -1,0 +1,1 @@
+"""Samplers that make synthetic rows of the rarer levels."""

@@ -1,0 +1,52 @@
+"""imbalanced-learn's SMOTE, in the form that suits the columns: no category or flag is ever interpolated."""
+
+import numpy as np
+
+NEIGHBOURS = 5
+MOST_PARENTS = 5000
+"""Of each level. The nominal form compares every pair."""
+_ROWS_PER_CALL = 20_000
+"""SMOTE-NC holds all neighbours of all new rows, one-hot."""
+
+
+def smote(values: np.ndarray, target: np.ndarray, categorical: list[int], wanted: np.ndarray, seed: int) -> np.ndarray:
+    """`wanted[k]` new rows for each level k in turn. `values` are z-scores and codes, NaN where unknown.
+
+    Being unknown is a category like any other. A level of one row can only be repeated.
+    """
+    rng = np.random.default_rng(seed)
+    levels = [rng.permutation(np.flatnonzero(target == level))[:MOST_PARENTS] for level in range(len(wanted))]
+    values, target = values[np.concatenate(levels)], target[np.concatenate(levels)]
+    unknown = np.isnan(values)
+    nominal = np.array([len(np.unique(column[~np.isnan(column)])) <= 2 for column in values.T])
+    nominal[categorical] = True
+    gappy = unknown.any(axis=0)
+    table = np.column_stack([np.where(unknown, np.where(nominal, -1, 0), values), unknown[:, gappy]]).astype(np.float32)
+    is_nominal = np.r_[nominal, np.ones(gappy.sum(), bool)]
+
+    made = [table[:0]]
+    for level, count in enumerate(wanted):
+        for start in range(0, count, _ROWS_PER_CALL):
+            size = min(_ROWS_PER_CALL, count - start)
+            made.append(_new_rows(table, target == level, is_nominal, size, int(rng.integers(2**31))))
+    new, gaps = np.hsplit(np.concatenate(made), [values.shape[1]])
+    new[:, gappy] = np.where(gaps == 1, np.nan, new[:, gappy])
+    new[:, categorical] = np.where(new[:, categorical] < 0, np.nan, new[:, categorical])
+    return new
+
+
+def _new_rows(table: np.ndarray, parents: np.ndarray, nominal: np.ndarray, count: int, seed: int) -> np.ndarray:
+    from imblearn.over_sampling import SMOTE, SMOTEN, SMOTENC
+
+    if parents.sum() == 1:
+        return table[parents].repeat(count, axis=0)
+    options = {
+        "sampling_strategy": {1: int(parents.sum()) + count},
+        "k_neighbors": min(NEIGHBOURS, int(parents.sum()) - 1),
+        "random_state": seed,
+    }
+    if nominal.all():
+        sampler = SMOTEN(**options)
+    else:
+        sampler = SMOTENC(np.flatnonzero(nominal).tolist(), **options) if nominal.any() else SMOTE(**options)
+    return sampler.fit_resample(table, parents.astype(int))[0][len(table) :]

@@ -1,0 +1,114 @@
+"""The leak audit: columns that give the target away, and the score that balancing before splitting would claim."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+from fleetrisk.evaluate.fitting import Candidate, Predictions
+from fleetrisk.evaluate.folds import seed_for, stratified_parts
+from fleetrisk.evaluate.journal import Entry
+from fleetrisk.evaluate.loop import Dataset, Experiment, OutOfFold, PreparedFold
+from fleetrisk.evaluate.metrics import Scorer
+from fleetrisk.models.catalogue import GUESS, fit_learner
+from fleetrisk.parallel import Map, serial_map
+from fleetrisk.prepare.encoding import as_numbers
+
+LEAK_SHARE = 0.7
+"""Of a level's uncertainty. A flag that is right 95 times in 100 about an even chance removes this much."""
+AUDITED_FOLDS = 3
+"""The optimistic protocol splits as the study does, but tests this many of its folds."""
+AUDITED_SCORES = ("accuracy", "g_mean", "macro_f1", "auc")
+_PARTS = 3
+_MOST_ROWS = 50_000
+"""Of each level's own rows, and of the others, from which a number's cuts are found."""
+
+
+def leaking_features(data: Dataset, seed: int, spread: Map = serial_map) -> pd.DataFrame:
+    """For each feature, the level that it tells most about by itself, and the `share` of its log loss that it removes.
+
+    The share is out of fold, so that an identifier earns nothing. Being missing counts as a value.
+    """
+    part = stratified_parts(data.target, data.groups, _PARTS, seed_for(seed, "leaks"))
+    shares = np.array(list(spread(_told_by, list(data.frame), data, part)))
+    table = pd.DataFrame(
+        {
+            "feature": list(data.frame),
+            "level": np.array(data.levels)[shares.argmax(axis=1)],
+            "share": shares.max(axis=1),
+        }
+    )
+    table["leaks"] = table["share"] >= LEAK_SHARE
+    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+
+def _told_by(feature: str, data: Dataset, part: np.ndarray) -> list[float]:
+    column, shares = data.frame[feature], []
+    numbers = as_numbers(column) if pd.api.types.is_numeric_dtype(column) else None
+    codes = pd.factorize(column)[0] + 1
+    for level in range(len(data.levels)):
+        is_level, losses = data.target == level, np.zeros(2)
+        for test in (part == k for k in np.unique(part)):
+            bins = codes if numbers is None else _cut(numbers, is_level, ~test)
+            hits, rows = (np.bincount(bins[~test], w, bins.max() + 1) for w in (is_level[~test], None))
+            prior = (hits.sum() + 0.5) / (rows.sum() + 1)
+            for place, chance in enumerate((((hits + prior) / (rows + 1))[bins[test]], prior)):
+                losses[place] -= np.log(np.where(is_level[test], chance, 1 - chance)).sum()
+        shares.append(max(0.0, 1 - losses[0] / losses[1]))
+    return shares
+
+
+def _cut(numbers: np.ndarray, is_level: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """A few ranges, cut where the level begins or ends, however rare it is. Range 0 is the missing."""
+    known = ~np.isnan(numbers)
+    sides = [np.flatnonzero(train & known & (is_level == side)) for side in (False, True)]
+    rows = np.concatenate([side[:: len(side) // _MOST_ROWS + 1] for side in sides])
+    if not len(rows):
+        return known.astype(int)
+    # Ranks, because the tree works in single precision.
+    ranks = np.searchsorted(np.unique(numbers[rows]), numbers)[:, None]
+    tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=5, min_impurity_decrease=1e-9, random_state=0)
+    return np.where(known, tree.fit(ranks[rows], is_level[rows]).apply(ranks) + 1, 0)
+
+
+def balance_first(experiment: Experiment, results: OutOfFold, folds: int) -> pd.DataFrame:
+    """Each model's honest scores, beside those from applying SMOTE to all rows and splitting afterwards.
+
+    Both sides label by the model's own first choice, as the papers do. Nothing is ever selected by this.
+    """
+    honest: dict[str, tuple[Candidate, Predictions]] = {}
+    for candidate, predictions in sorted(results.predictions, key=lambda pair: pair[0].treatment != "smote"):
+        if candidate.model != GUESS:
+            honest.setdefault(candidate.model, (candidate, predictions))
+    [mixed] = experiment.on_all_rows.treated("smote")
+    settled = [replace(own, settings=results.choices_of(own)[0].settings) for own, _ in honest.values()]
+    tested = range(min(folds, AUDITED_FOLDS))
+    jobs = [((candidate, part, folds), mixed) for candidate in settled for part in tested]
+    entries = experiment.run("Auditing the balance-first protocol", _test_on_mixed_rows, jobs)
+
+    rows = []
+    for place, (candidate, predictions) in enumerate(honest.values()):
+        own = entries[place * len(tested) : (place + 1) * len(tested)]
+        if not any("failure" in entry for entry in own):
+            assert predictions.raw_labels is not None
+            fair = Scorer(Predictions(predictions.probabilities, predictions.raw_labels), results.target, results.fold)
+            sides = {"honest": fair.overall(), "optimistic": _scores(own)}
+            scores = {f"{side}_{name}": sides[side][name] for name in AUDITED_SCORES for side in sides}
+            rows.append({"model": candidate.model, "treatment": candidate.treatment} | scores)
+    return pd.DataFrame(rows)
+
+
+def _test_on_mixed_rows(job: tuple[Candidate, int, int], fold: PreparedFold, seed: int) -> Entry:
+    (candidate, part, parts), rows = job, fold.whole
+    # Balanced rows need no stratifying, and synthetic ones belong to no group.
+    test = np.random.default_rng(seed).permutation(len(rows)) % parts == part
+    learner = fit_learner(candidate.model, rows[~test], candidate.settings, seed_for(seed, "audit", part))
+    return {"probabilities": learner.predict_proba(rows.inputs[test]), "target": rows.target[test]}
+
+
+def _scores(entries: Sequence[Entry]) -> dict[str, float]:
+    probabilities, target = (np.concatenate([entry[name] for entry in entries]) for name in ("probabilities", "target"))
+    fold = np.repeat(np.arange(len(entries)), [len(entry["target"]) for entry in entries])
+    return Scorer(Predictions(probabilities, probabilities.argmax(axis=1)), target, fold).overall()

@@ -1,0 +1,88 @@
+"""What is done to a fold's training rows about rare levels and many columns. Hold-out and test rows stay real."""
+
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from fleetrisk.evaluate.folds import seed_for
+from fleetrisk.evaluate.journal import Entry, digest
+from fleetrisk.evaluate.preparation import PreparedFold
+from fleetrisk.models.learner import Rows
+from fleetrisk.prepare.encoding import Encoding, Inputs
+from fleetrisk.prepare.imputation import source_of
+from fleetrisk.prepare.selection import forest_importance
+
+SMOTE = "fleetrisk.balance.smote:smote"
+
+
+@dataclass(frozen=True)
+class Treatment:
+    sampler: str | None = None
+    """Where to find a function that takes and returns what `balance.smote.smote` does."""
+    weights: bool = False
+    """The levels weigh the same."""
+    keep: int | None = None
+    """How many of the most important columns stay."""
+
+
+TREATMENTS = {
+    "none": Treatment(),
+    "class_weights": Treatment(weights=True),
+    "smote": Treatment(SMOTE),
+    "reduced": Treatment(keep=30),
+    "smote_reduced": Treatment(SMOTE, keep=30),
+}
+
+
+def _lacking(rows: Rows) -> np.ndarray:
+    return rows.counts.max() - rows.counts
+
+
+def synthesise(sampler: str, fold: PreparedFold, seed: int) -> Entry:
+    """Enough rows to balance the fold with or without its hold-out, none of them made from the hold-out."""
+    rows = fold.inner
+    wanted = np.maximum(_lacking(rows), _lacking(fold.train))
+    seed = seed_for(seed, fold.number, sampler)
+    values = resolve_name(sampler)(rows.inputs.values, rows.target, rows.inputs.categorical, wanted, seed)
+    return {"values": values, "target": np.repeat(np.arange(rows.n_levels), wanted)}
+
+
+def rank_columns(_: Any, fold: PreparedFold, seed: int) -> Entry:
+    """From real rows alone, since a forest soon learns which columns were interpolated."""
+    rows = fold.inner
+    shares = forest_importance(fold.encoding, rows.inputs, rows.target, seed_for(seed, fold.number, "importance"))
+    return {"features": list(shares.index), "shares": shares.to_numpy()}
+
+
+def treat(job: tuple[Treatment, Entry | None, Entry | None], fold: PreparedFold) -> PreparedFold:
+    """`job` also holds what `synthesise` and `rank_columns` gave, where the treatment needs them."""
+    treatment, synthetic, ranking = job
+    kept = list(range(len(fold.encoding.columns)))
+    if ranking:
+        best = set(ranking["features"][: treatment.keep])
+        kept = [place for place, name in enumerate(fold.encoding.features) if source_of(name) in best]
+    encoding = Encoding([fold.encoding.columns[place] for place in kept])
+
+    def narrowed(inputs: Inputs) -> Inputs:
+        return encoding.expand(inputs.values[:, kept]) if ranking else inputs
+
+    def balanced(rows: Rows) -> Rows:
+        if not synthetic:
+            return rows.weighted_to(np.full(rows.n_levels, 1 / rows.n_levels))
+        new = np.concatenate([np.flatnonzero(synthetic["target"] == k)[:n] for k, n in enumerate(_lacking(rows))])
+        values = np.concatenate([rows.inputs.values, synthetic["values"][new][:, kept]])
+        return Rows(
+            encoding.expand(np.asfortranarray(values)), np.r_[rows.target, synthetic["target"][new]], rows.n_levels
+        )
+
+    train = replace(fold.train, inputs=narrowed(fold.train.inputs))
+    return replace(
+        fold,
+        encoding=encoding,
+        train=train,
+        test=narrowed(fold.test),
+        identity=digest(fold.identity, treatment, kept, synthetic and synthetic["values"]),
+        balanced=(balanced(train[: fold.holdout_start]), balanced(train)) if synthetic or treatment.weights else None,
+    )
