@@ -7,15 +7,25 @@ from fleetrisk.lazy import lazy_exports
 if TYPE_CHECKING:
     from fleetrisk.models.bayes.priors import Priors
     from fleetrisk.models.bayes.probit import BayesianOrderedProbit, compare_fits, fit_together
+    from fleetrisk.models.cart.classifier import CARTClassifier
     from fleetrisk.models.ordinal.problems import FitWarning
     from fleetrisk.models.ordinal.regression import OrdinalRegression
 
-__all__ = ["BayesianOrderedProbit", "FitWarning", "OrdinalRegression", "Priors", "compare_fits", "fit_together"]
+__all__ = [
+    "BayesianOrderedProbit",
+    "CARTClassifier",
+    "FitWarning",
+    "OrdinalRegression",
+    "Priors",
+    "compare_fits",
+    "fit_together",
+]
 
 __getattr__ = lazy_exports(
     __name__,
     {
         "BayesianOrderedProbit": ".bayes.probit",
+        "CARTClassifier": ".cart.classifier",
         "FitWarning": ".ordinal.problems",
         "OrdinalRegression": ".ordinal.regression",
         "Priors": ".bayes.priors",

@@ -1,0 +1,104 @@
+"""The best split of one feature at one node, from a table with a line per value.
+
+A line holds the weight of each class, then the number of rows. Each search writes the side of every line to `sides`,
+and returns the sum over both sides of sum(weight^2) / sum(weight), which is largest where Gini impurity is least.
+"""
+
+import numpy as np
+
+from fleetrisk.compiled import compiled
+
+EXHAUSTIVE_UP_TO = 12
+"""Categories whose subsets are all tried when there are over two classes."""
+NO_SPLIT = -1.0
+TIE = 1e-12
+"""A later split must beat an earlier one by this share, so that rounding decides nothing."""
+
+
+@compiled(inline="always", error_model="numpy")
+def _purity(part: np.ndarray, total: np.ndarray, min_leaf: int) -> float:
+    classes = len(total) - 1
+    if part[classes] < min_leaf or total[classes] - part[classes] < min_leaf:
+        return NO_SPLIT
+    inside = outside = inside_squares = outside_squares = 0.0
+    for k in range(classes):
+        rest = total[k] - part[k]
+        inside += part[k]
+        outside += rest
+        inside_squares += part[k] * part[k]
+        outside_squares += rest * rest
+    return inside_squares / inside + outside_squares / outside if inside > 0 and outside > 0 else NO_SPLIT
+
+
+@compiled()
+def best_threshold(
+    table: np.ndarray, lines: int, gap: bool, total: np.ndarray, min_leaf: int, part: np.ndarray, sides: np.ndarray
+) -> float:
+    """With `gap`, the last line holds the missing values, which are tried above, by themselves and below."""
+    best, cut, gap_below = NO_SPLIT, 0, 0
+    for below in range(1 + gap):
+        for k in range(len(total)):
+            part[k] = table[lines - 1, k] * below
+        for line in range(lines - 1 - below):
+            for k in range(len(total)):
+                part[k] += table[line, k]
+            purity = _purity(part, total, min_leaf)
+            if purity > 0 and purity > best * (1 + TIE):
+                best, cut, gap_below = purity, line, below
+    for line in range(lines):
+        sides[line] = line > cut
+    if gap_below:
+        sides[lines - 1] = 0
+    return best
+
+
+@compiled()
+def best_subset(
+    table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray, sides: np.ndarray
+) -> float:
+    """With two classes, Breiman showed that the best subset is a run of the categories in order of their share."""
+    classes = len(total) - 1
+    if classes > 2 and lines <= EXHAUSTIVE_UP_TO:
+        return _every_subset(table, lines, total, min_leaf, part, sides)
+    best, shares = NO_SPLIT, np.empty(lines)
+    for leading in range(1 if classes == 2 else classes):
+        for line in range(lines):
+            weight = 0.0
+            for k in range(classes):
+                weight += table[line, k]
+            shares[line] = table[line, leading] / weight
+        order, cut = np.argsort(shares, kind="mergesort"), -1
+        part.fill(0)
+        for place in range(lines - 1):
+            for k in range(len(total)):
+                part[k] += table[order[place], k]
+            purity = _purity(part, total, min_leaf)
+            if purity > 0 and purity > best * (1 + TIE):
+                best, cut = purity, place
+        if cut >= 0:
+            for place in range(lines):
+                sides[order[place]] = place > cut
+    return best
+
+
+@compiled()
+def _every_subset(
+    table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray, sides: np.ndarray
+) -> float:
+    """In Gray code order, where each subset differs from the last by one category."""
+    best, chosen, members = NO_SPLIT, 0, 0
+    part.fill(0)
+    for step in range(1, 1 << (lines - 1)):
+        line = 0
+        while not step >> line & 1:
+            line += 1
+        members ^= 1 << line
+        sign = 1.0 if members >> line & 1 else -1.0
+        for k in range(len(total)):
+            part[k] += sign * table[line, k]
+        purity = _purity(part, total, min_leaf)
+        if purity > 0 and purity > best * (1 + TIE):
+            best, chosen = purity, members
+    for line in range(lines):
+        sides[line] = chosen >> line & 1
+    return best
