@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -14,7 +15,11 @@ import pytest
 
 from fleetrisk.cluster import ray_map
 from fleetrisk.errors import InputError
+from fleetrisk.evaluate.journal import Journal
+from fleetrisk.evaluate.tasks import Runner
+from fleetrisk.parallel import WithGpu
 from fleetrisk.registry import Bundle
+from studies import crashes
 from studies.planted import claims, study_on
 
 
@@ -52,7 +57,7 @@ class TestOnTwoWorkers:
     @pytest.fixture(scope="class")
     @classmethod
     def spread(cls):
-        with ray_map(workers=2) as spread:
+        with ray_map(workers=2, gpus=1) as spread:
             yield spread
 
     def test_a_study_gives_the_same_as_in_one_process(self, spread):
@@ -60,6 +65,29 @@ class TestOnTwoWorkers:
         here, there = study_on(table), study_on(table, spread)
         assert [name for name in here.tables if not here.tables[name].equals(there.tables[name])] == []
         assert Bundle([], "", here.selected.predictor).to_bytes() == Bundle([], "", there.selected.predictor).to_bytes()
+
+    def test_a_search_gives_the_same_as_in_one_process(self, spread):
+        settings = {"models": ["lightgbm"], "treatments": ["smote"], "search": {"trials": 5}}
+        here, there = (crashes.study_on(crashes.crashes(300), *where, **settings) for where in ([], [spread]))
+        assert [name for name in here.tables if not here.tables[name].equals(there.tables[name])] == []
+        assert Bundle([], "", here.selected.predictor).to_bytes() == Bundle([], "", there.selected.predictor).to_bytes()
+
+    def test_only_tasks_that_ask_get_a_gpu(self, spread):
+        def granted(_):
+            import ray
+
+            return ray.get_runtime_context().get_assigned_resources().get("GPU", 0)
+
+        assert [*spread(WithGpu(granted, 0.25), [0]), *spread(granted, [0])] == [0.25, 0]
+
+    def test_a_fit_that_kills_its_worker_fails_alone(self, spread):
+        def fit(job, fold, seed):
+            return {"job": job} if job else os._exit(1)
+
+        fold = SimpleNamespace(identity="one")
+        before, dead, after = Runner(spread, 0, Journal())("", fit, [(1, fold), (0, fold), (2, fold)])
+        assert (before, after) == ({"job": 1}, {"job": 2})
+        assert "could not finish" in dead["failure"]
 
     def test_a_shared_value_is_stored_once(self, spread):
         @dataclass

@@ -1,10 +1,12 @@
 """imbalanced-learn's SMOTE, in the form that suits the columns: no category or flag is ever interpolated."""
 
 import numpy as np
+import pandas as pd
 
 NEIGHBOURS = 5
 MOST_PARENTS = 5000
 """Of each level. The nominal form compares every pair."""
+_UNKNOWN = -1e6
 _ROWS_PER_CALL = 20_000
 """SMOTE-NC holds all neighbours of all new rows, one-hot."""
 
@@ -21,7 +23,10 @@ def smote(values: np.ndarray, target: np.ndarray, categorical: list[int], wanted
     nominal = np.array([len(np.unique(column[~np.isnan(column)])) <= 2 for column in values.T])
     nominal[categorical] = True
     gappy = unknown.any(axis=0)
-    table = np.column_stack([np.where(unknown, np.where(nominal, -1, 0), values), unknown[:, gappy]]).astype(np.float32)
+    # An unknown number stands at its level's mean, so that no row is drawn towards another level.
+    means = pd.DataFrame(values).groupby(target).transform("mean").fillna(0).to_numpy()
+    filled = np.where(unknown, np.where(nominal, _UNKNOWN, means), values)
+    table = np.column_stack([filled, unknown[:, gappy]]).astype(np.float32)
     is_nominal = np.r_[nominal, np.ones(gappy.sum(), bool)]
 
     made = [table[:0]]
@@ -31,8 +36,7 @@ def smote(values: np.ndarray, target: np.ndarray, categorical: list[int], wanted
             made.append(_new_rows(table, target == level, is_nominal, size, int(rng.integers(2**31))))
     new, gaps = np.hsplit(np.concatenate(made), [values.shape[1]])
     new[:, gappy] = np.where(gaps == 1, np.nan, new[:, gappy])
-    new[:, categorical] = np.where(new[:, categorical] < 0, np.nan, new[:, categorical])
-    return new
+    return np.where(nominal & (new == _UNKNOWN), np.nan, new)
 
 
 def _new_rows(table: np.ndarray, parents: np.ndarray, nominal: np.ndarray, count: int, seed: int) -> np.ndarray:

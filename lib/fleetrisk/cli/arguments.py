@@ -40,6 +40,9 @@ def parser() -> argparse.ArgumentParser:
     command("train", "run the study, write its report and register its model")
     score = command("score", "score the fleet with the promoted model")
     score.add_argument("--as-of", type=iso_date, metavar="DATE", help="default: the day after the last trip")
+    predict = command("predict", "apply the study's promoted model to a new table")
+    predict.add_argument("file", type=Path, metavar="FILE", help="with the columns that the study's query gives")
+    predict.add_argument("--to", type=Path, required=True, metavar="FILE", help="a .csv or .parquet file")
     command("run", "build, train and score")
 
     models = command("models", "list, promote or roll back the study's models")

@@ -48,6 +48,13 @@ def score(config: Path, as_of: date | None = None) -> None:
     _report(config)
 
 
+def predict(config: Path, file: Path, to: Path) -> None:
+    result = fleetrisk.predict(load_config(config), file, to)
+    say(f"Model {result.model.version} predicted {len(result.table):,} rows: {to}", "bold")
+    for caution in result.cautions:
+        say(caution, "yellow")
+
+
 def run(config: Path) -> None:
     settings = load_config(config)
     build(config)

@@ -19,6 +19,7 @@ _EXTRAS = {
     "spark": ("pyspark", "py4j", "shapely", "python_calamine"),
     "ray": ("ray",),
     "bayes": ("nutpie", "arviz"),
+    "studies": ("optuna", "imblearn", "skops", "xgboost"),
     "lake": ("deltalake", "filelock", "jinja2", "matplotlib"),
 }
 

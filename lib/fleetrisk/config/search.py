@@ -1,11 +1,23 @@
 """How a study searches for its models' settings."""
 
-from typing import Literal, Self
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from fleetrisk.config.base import Section
+from fleetrisk.config.base import Section, nearest
 
+MODELS = ("random_forest", "knn", "neural_network", "svm", "lightgbm", "xgboost", "cart", "logit", "ordered_logit")
+
+
+def _known_model(name: str) -> str:
+    if name not in MODELS and not re.fullmatch(r"[\w.]+:\w+", name):
+        raise ValueError(f"{name!r} is neither one of our models nor written as module:Class; {nearest(name, MODELS)}")
+    return name
+
+
+ModelName = Annotated[str, AfterValidator(_known_model)]
+TreatmentName = Literal["none", "class_weights", "smote", "reduced", "smote_reduced"]
 Value = bool | int | float | str | None
 
 

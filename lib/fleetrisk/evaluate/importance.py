@@ -21,7 +21,8 @@ def permutation_importance(experiment: Experiment, results: OutOfFold, candidate
     jobs = list(zip(asked, experiment.treated(candidate.treatment), strict=True))
     entries = experiment.run("Measuring importance", _shuffle_columns, jobs)
     rises = pd.DataFrame([entry["rises"] for entry in entries if "failure" not in entry]).fillna(0)
-    table = pd.DataFrame({"loss_rise": rises.mean(), "std_error": rises.sem()}).rename_axis("feature").reset_index()
+    table = pd.DataFrame({"loss_rise": rises.mean(), "std_error": rises.sem(), "folds": len(rises)})
+    table = table.rename_axis("feature").reset_index()
     return table.sort_values("loss_rise", ascending=False, kind="stable", ignore_index=True)
 
 

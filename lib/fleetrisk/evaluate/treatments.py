@@ -36,6 +36,19 @@ TREATMENTS = {
 }
 
 
+_TITLES = {
+    "gini_cut": "Gini cut",
+    "none": "no treatment",
+    "smote": "SMOTE",
+    "reduced": "top columns",
+    "smote_reduced": "SMOTE and top columns",
+}
+
+
+def treatment_title(name: str) -> str:
+    return _TITLES.get(name, name.replace("_", " "))
+
+
 def _lacking(rows: Rows) -> np.ndarray:
     return rows.counts.max() - rows.counts
 

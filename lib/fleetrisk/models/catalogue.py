@@ -64,3 +64,15 @@ def code_of(name: str) -> str:
         return inspect.getsource(resolve_name(name)) if is_own(name) else ""
     except (ImportError, AttributeError, ValueError, OSError, TypeError):  # fitting it will say what is wrong
         return ""
+
+
+def takes_weights(name: str, settings: Settings) -> bool:
+    """Also finds out, before any fold is prepared, that a model is not installed or a user's is no classifier."""
+    learner_named(name)
+    if not is_own(name):
+        return entry_of(name).weighted
+    from sklearn.utils.validation import has_fit_parameter
+
+    from fleetrisk.models.scikit import own_estimator
+
+    return has_fit_parameter(own_estimator(settings | {"estimator": name}), "sample_weight")

@@ -10,6 +10,7 @@ from fleetrisk.cluster import ray_map
 from fleetrisk.config import Config
 from fleetrisk.config.study import Study
 from fleetrisk.errors import InputError
+from fleetrisk.evaluate.journal import kept_in
 from fleetrisk.pipeline.models import feature_fingerprint, study_of
 from fleetrisk.pipeline.reporting import draw_report
 from fleetrisk.registry.results import Records, records_of, save_results
@@ -36,12 +37,14 @@ def train(config: Config) -> Trained:
         run = Run("train", versions={table: build.versions[table]})
         with progress.step(f"Reading {table}"):
             sample = draw_sample(lake.read(table, run.versions[table]), study, build.facts.get("features", {}))
-        with ray_map() as spread:
+        with ray_map() as spread, kept_in(lake.root / "_unfinished" / study.name) as journal:
             outcome = RECIPES[study.kind](sample, study, spread)
 
         results = save_results(lake, {"findings": pd.DataFrame(outcome.findings)} | outcome.tables)
         run.facts = {"study": study.name, "kind": study.kind, "results": results}
         findings, model = [finding.text for finding in outcome.findings], None
+        if journal.resumed:
+            findings.insert(0, f"Resumed from {journal.resumed:,} fits that an earlier run had finished.")
         if outcome.selected:
             predictor, evidence = outcome.selected
             model = registry.register(

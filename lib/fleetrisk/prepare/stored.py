@@ -65,7 +65,10 @@ def from_stored(stored: dict[str, Any]) -> Any:
     import skops.io
 
     if (used := stored["scikit_learn"]) != (installed := version("scikit-learn")):
-        raise StaleModelError(f"the model was fitted with scikit-learn {used}, and {installed} is installed")
+        raise StaleModelError(
+            f"the model was fitted with scikit-learn {used}, and {installed} is installed: "
+            "run `fleetrisk train` to fit it again, or install that release"
+        )
     archive = io.BytesIO()
     with ZipFile(archive, "w") as members:
         for name, content in stored["files"].items():

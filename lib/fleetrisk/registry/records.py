@@ -14,13 +14,14 @@ from typing import Any
 import pyarrow as pa
 
 from fleetrisk.errors import FleetriskError, InputError
+from fleetrisk.prepare.stored import StaleModelError
 from fleetrisk.registry import artifacts
 from fleetrisk.registry.bundle import Bundle
 from fleetrisk.store import Lake
 
 TABLE = "models"
 FORMAT_VERSION = 1
-_LIBRARIES = ("fleetrisk", "lightgbm", "numpy", "pandas", "scipy")
+_LIBRARIES = ("fleetrisk", "lightgbm", "numpy", "pandas", "scikit-learn", "scipy")
 _SCHEMA = pa.schema(
     {
         "sequence": pa.int64(),
@@ -105,6 +106,8 @@ def register(
     current = promoted(lake, study)
     if current is None or current.fingerprint != bundle.fingerprint:
         events.append(("promoted", {"reason": "first model" if current is None else "feature definitions changed"}))
+    elif _is_stale(lake, current):
+        events.append(("promoted", {"reason": "scikit-learn changed"}))
     return _append(lake, study, version, events)
 
 
@@ -121,6 +124,15 @@ def rollback(lake: Lake, study: str, fingerprint: str) -> ModelRecord:
         raise InputError(f"study {study} has no earlier promoted model to go back to")
     earlier = _usable(lake, study, history[-2]["version"], fingerprint)
     return _append(lake, study, earlier.version, [("rolled_back", {"from_version": history[-1]["version"]})])
+
+
+def _is_stale(lake: Lake, record: ModelRecord) -> bool:
+    try:
+        if record.provenance["libraries"].get("scikit-learn") not in (None, installed_version("scikit-learn")):
+            load(lake, record)
+    except StaleModelError:
+        return True
+    return False
 
 
 def _usable(lake: Lake, study: str, version: int, fingerprint: str) -> ModelRecord:

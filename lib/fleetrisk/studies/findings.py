@@ -3,6 +3,7 @@
 import pandas as pd
 
 from fleetrisk.evaluate.comparison import MIN_EVENTS, Comparison
+from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import title_of
 from fleetrisk.studies.effects import CAPPED, Effects
 from fleetrisk.studies.outcome import Finding
@@ -15,9 +16,11 @@ _MOST_NAMED = 5
 
 
 def about_models(comparison: Comparison, sample: Sample) -> list[Finding]:
-    selection, rows = comparison.selection, len(sample.scoring.target)
+    selection, rows = comparison.selection, comparison.tables["confusion"]["rows"].sum()
     gain, low, high = (selection[name] / selection["guess_log_loss"] for name in ("gain", "gain_low", "gain_high"))
     model = title_of(selection["model"])
+    if selection["treatment"] != "none":
+        model += f" with {treatment_title(selection['treatment'])}"
     evidence = (
         f"over {rows:,} {sample.unit}, each predicted without being seen, its log loss is {abs(gain):.1%} "
         f"{'lower' if gain >= 0 else 'higher'} (95% interval of the gain: {low:.1%} to {high:.1%})"
@@ -30,10 +33,11 @@ def about_models(comparison: Comparison, sample: Sample) -> list[Finding]:
     labelled = comparison.tables["confusion"].query("rows > 0")["predicted"].unique()
     if len(labelled) == 1:
         findings.append(Finding(f"It labels all {sample.unit} {labelled[0]}.", "warning"))
-    return findings + [
-        Finding(f"The model {title_of(row['model'])} failed and was left out ({row['reason']}).", "warning")
-        for row in comparison.tables["failed_models"].to_dict("records")
-    ]
+    for (name, reason), failed in comparison.tables["failed_models"].groupby(["model", "reason"], sort=False):
+        treatments = ", ".join(map(treatment_title, failed["treatment"]))
+        under = "" if list(failed["treatment"]) == ["none"] else f", with {treatments},"
+        findings.append(Finding(f"The model {title_of(name)}{under} failed and was left out ({reason}).", "warning"))
+    return findings
 
 
 def about_events(sample: Sample) -> list[Finding]:

@@ -3,7 +3,6 @@
 from fleetrisk import progress
 from fleetrisk.config.study import LossLevel
 from fleetrisk.evaluate.comparison import compare
-from fleetrisk.evaluate.folds import stratified_folds
 from fleetrisk.evaluate.loop import Candidate, Experiment
 from fleetrisk.models.catalogue import GUESS
 from fleetrisk.parallel import Map
@@ -11,11 +10,12 @@ from fleetrisk.studies.effects import estimate_effects
 from fleetrisk.studies.findings import about_effects, about_events, about_models
 from fleetrisk.studies.outcome import Outcome, Selected
 from fleetrisk.studies.sample import Sample
+from fleetrisk.studies.splits import folds_of
 
 
 def run(sample: Sample, study: LossLevel, spread: Map) -> Outcome:
     data = sample.scoring
-    folds = stratified_folds(data.target, data.groups, study.folds, study.seed)
+    folds = folds_of(data, study)
     experiment = Experiment.prepare(data, folds, study.seed, spread)
     results = experiment.cross_validate([Candidate(model) for model in (*study.models, GUESS)])
     comparison = compare(results, data.levels, study.seed, spread)

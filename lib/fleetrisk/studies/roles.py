@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fleetrisk.config.base import nearest
 from fleetrisk.config.columns import DAMAGES
-from fleetrisk.config.study import Study
+from fleetrisk.config.study import Factors, Study, Validated
 from fleetrisk.errors import InputError
 from fleetrisk.telematics.catalogue import FEED_MEASURES
 
@@ -74,6 +74,13 @@ def _require_columns(columns: Sequence[str], study: Study) -> None:
     named = {"target": [study.target], "group": [study.group] if study.group else []} | {
         key: getattr(study, key) or [] for key in ("features", "exclude", "categorical", "scoring_census")
     }
+    if isinstance(study, Validated) and study.time:
+        named["time"] = [study.time]
+    if isinstance(study, Factors):  # whose features are made of these
+        named["stratum"] = [study.stratum] if study.stratum else []
+        named["factors" if study.factors else "features"] = named.pop("features")
+        for key in named.keys() - {"stratum"}:
+            named[key] = [name for name in named[key] if name != study.stratum]
     mistakes = [
         f"study.{key}: the table has no column {name!r}; {nearest(name, columns)}"
         for key, names in named.items()

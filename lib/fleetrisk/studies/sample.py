@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fleetrisk.config.study import Study
+from fleetrisk.config.study import Study, Validated
 from fleetrisk.errors import InputError
 from fleetrisk.evaluate.loop import Dataset
 from fleetrisk.prepare.encoding import MIN_ROWS, Encoding, as_categories
@@ -30,14 +30,21 @@ class Sample:
 def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Sample:
     group = study.group or ("vehicle_id" if "vehicle_id" in table.column_names else None)
     roles = assign_roles(table.schema, study, group, built)
+    time = study.time if isinstance(study, Validated) else None
+    if time and time not in (study.features or []):
+        roles = [Role(time, UNUSED, "orders the folds") if role.feature == time else role for role in roles]
     unit = "claims" if is_of_claims(table.schema, study) else "rows"
     table, funnel = _usable_rows(table, study, unit)
 
     wanted = [role.feature for role in roles if role.use != UNUSED]
-    table = table.select(list(dict.fromkeys([*([group] if group else []), *wanted, study.target])))
+    table = table.select(
+        list(dict.fromkeys([*([group] if group else []), *wanted, study.target, *([time] if time else [])]))
+    )
     table = table.sort_by([(name, "ascending") for name in table.column_names])
     frame = pd.DataFrame({name: _typed(table[name], name in study.categorical) for name in wanted})
     data = Dataset(frame, _levels(table[study.target], study), study.levels, _groups(table, group))
+    if time:
+        data = replace(data, times=_times(table[time], time))
     _require_every_level(data, study, unit, group)
 
     varying = Encoding.fit(frame).features
@@ -97,6 +104,14 @@ def _groups(table: pa.Table, group: str | None) -> np.ndarray:
     codes = np.full(len(table), -1) if group is None else pd.factorize(table[group].to_pandas())[0]
     codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
     return codes
+
+
+def _times(column: pa.ChunkedArray, name: str) -> np.ndarray:
+    if not (is_number(column.type) or pa.types.is_temporal(column.type)):
+        raise InputError(f"study.time: {name} is text, whose order may not be time's: use to_date in study.query")
+    if unknown := pc.sum(pc.is_null(column, nan_is_null=True)).as_py():
+        raise InputError(f"study.time: {unknown:,} rows have no {name}: leave them out in study.query")
+    return pc.rank(column, tiebreaker="dense").to_numpy().astype(float)
 
 
 def _require_every_level(data: Dataset, study: Study, unit: str, group: str | None) -> None:

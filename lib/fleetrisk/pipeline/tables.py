@@ -1,0 +1,95 @@
+"""A whole table in from a user's file, and out to one."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import pandas as pd
+import pyarrow as pa
+
+from fleetrisk.config import Config
+from fleetrisk.config.columns import Column, Kind
+from fleetrisk.config.names import column_name
+from fleetrisk.config.sources import Part
+from fleetrisk.errors import InputError
+from fleetrisk.sources import ARROW_TYPES, Piece, SourceFile, find_files, read
+from fleetrisk.sources.formats import file_errors
+from fleetrisk.sources.reader import open_file
+
+_FORMULA = r"^(?![+-]?\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])"
+"""What a spreadsheet would run. A signed number is harmless."""
+
+
+def read_table(path: Path, config: Config, numbers: Collection[str]) -> pd.DataFrame:
+    """Every row, or an error. All columns but `numbers` stay text, so that identifiers come back as they were."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    parts = [part for parts in config.sources.study_tables.values() for part in parts]
+    agreed: dict[str, Any] = {
+        key: values.pop() for key in ("encoding", "decimal") if len(values := {getattr(p, key) for p in parts}) == 1
+    }
+    missing = sorted({word for part in parts for word in part.missing})
+    [file] = find_files(path.absolute().parent, "predict", [Part(path=path.name, missing=missing, **agreed)])
+    with file_errors(file.name):
+        names = [name for name in map(column_name, open_file(file).header) if name]
+    kinds: dict[str, Kind] = dict.fromkeys(names, "id")
+    text = _read(file, kinds, config.timezone)
+    for name in set(names) & set(numbers):
+        words = {word.lower() for word in text[name].dropna().unique()}
+        kinds[name] = "flag" if words and words <= {"true", "false"} else "number"
+    return _read(file, kinds, config.timezone)
+
+
+def _read(file: SourceFile, kinds: dict[str, Kind], timezone: str) -> pd.DataFrame:
+    schema = pa.schema({name: ARROW_TYPES[kind] for name, kind in kinds.items()})
+    tables = [schema.empty_table()]
+    for batch in read(Piece(file, file.estimated_rows), [Column(*pair) for pair in kinds.items()], timezone):
+        for refusal in batch.refusals:
+            first = refusal.rejects.slice(0, 1).to_pylist()[0]
+            where = f" in column {first['column']!r}" if first["column"] else ""
+            raise InputError(
+                f"{file.name}: {refusal.reason.text}{where}, such as {(first['value'] or '')[:80]!r}: "
+                "mend it, as every row must be predicted"
+            )
+        if batch.columns:
+            tables.append(pa.table({name: batch.columns[name] for name in kinds}).cast(schema))
+    return pa.concat_tables(tables).to_pandas()
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells
+    return cells.astype("string").str.replace(_FORMULA, "'", regex=True)
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    header = list(_as_text(pd.Series(map(str, table.columns), dtype=object)))
+    cells = pd.DataFrame({place: _as_text(column).array for place, (_, column) in enumerate(table.items())})
+    cells.to_csv(path, header=header, index=False, compression=None)
+
+
+_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+    ".csv": _write_csv,
+    ".parquet": lambda table, path: table.to_parquet(path, index=False),
+}
+
+
+def table_writer(path: Path) -> Callable[[pd.DataFrame], None]:
+    """Refuses an unknown format at once. The file appears whole, or not at all."""
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"cannot write {path.name}: end its name in {' or '.join(_WRITERS)}")
+
+    def write(table: pd.DataFrame) -> None:
+        draft = path.with_name(f".{uuid4().hex}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                _WRITERS[path.suffix.lower()](table, draft)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot write {path} ({error.strerror}): check --to") from error
+
+    return write

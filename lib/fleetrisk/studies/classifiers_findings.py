@@ -1,0 +1,72 @@
+"""The `classifiers` study in plain words."""
+
+import pandas as pd
+from scipy.stats import t as student
+
+from fleetrisk.evaluate.comparison import Comparison
+from fleetrisk.evaluate.treatments import TREATMENTS, treatment_title
+from fleetrisk.models.catalogue import GUESS, title_of
+from fleetrisk.studies.outcome import Finding
+
+_MOST_NAMED = 5
+
+
+def about_rivals(comparison: Comparison) -> list[Finding]:
+    board = comparison.tables["leaderboard"]
+    if not comparison.beats_guess:
+        return []
+    levels = comparison.tables["per_level"].query("selected")
+    top = levels.iloc[-1]
+    text = (
+        f"Its labels find {top['recall']:.0%} of the {top['level']} cases ({top['recall_low']:.0%} to "
+        f"{top['recall_high']:.0%}). Of the cases that it labels {top['level']}, {top['precision']:.0%} really are."
+    )
+    tied = board["model"][board["as_good_as_best"] & ~board["model"].isin([comparison.selected.model, GUESS])].unique()
+    if not len(tied):
+        return [Finding(text)]
+    return [Finding(text), Finding(f"Its lead over {', '.join(map(title_of, tied))} could be chance.")]
+
+
+def about_balancing(balancing: pd.DataFrame, comparison: Comparison) -> list[Finding]:
+    board = comparison.tables["leaderboard"].query("model != @GUESS")
+    balancers = [name for name, way in TREATMENTS.items() if way.sampler or way.weights]
+    plain, balanced = (board[board["treatment"].isin(balancers) == side] for side in (False, True))
+    if plain.empty or balanced.empty:
+        return []
+    verdict = "does not earn its place" if plain["as_good_as_best"].any() else "helps"
+    text = (
+        f"Balancing {verdict}: the best log loss is {balanced['log_loss'].min():.3f} with it "
+        f"({treatment_title(balanced['treatment'].iloc[0])}), and {plain['log_loss'].min():.3f} without."
+    )
+    raw = balancing.groupby(balancing["treatment"].isin(balancers))[["raw_g_mean", "g_mean"]].max()
+    if comparison.selected.labels == "g_mean":
+        text += (
+            f" The best G-mean of a model's own labels is {raw['raw_g_mean'][False]:.2f} without balancing and "
+            f"{raw['raw_g_mean'][True]:.2f} with it; tuning the labels instead gives {raw['g_mean'][False]:.2f}."
+        )
+    return [Finding(text)]
+
+
+def about_audit(audit: pd.DataFrame) -> list[Finding]:
+    if audit.empty:
+        return []
+    row = audit.loc[audit["optimistic_g_mean"].idxmax()]
+    text = (
+        f"Balancing before splitting, as some papers do, would credit {title_of(row['model'])} with a G-mean of "
+        f"{row['optimistic_g_mean']:.2f} and an AUC of {row['optimistic_auc']:.2f}. Those figures are optimistic: on "
+        f"real, unseen rows it has {row['honest_g_mean']:.2f} and {row['honest_auc']:.2f}."
+    )
+    return [Finding(text)]
+
+
+def about_columns(importance: pd.DataFrame, screening: pd.DataFrame, comparison: Comparison) -> list[Finding]:
+    findings = []
+    # One fold gives no error, and then the largest are named as they come.
+    bar = student.ppf(0.975, (importance["folds"] - 1).clip(lower=1).fillna(1)) * importance["std_error"].fillna(0)
+    clear = importance["feature"][importance["loss_rise"] > bar].head(_MOST_NAMED)
+    if comparison.beats_guess and len(clear):
+        named = ", ".join(clear.str.replace("_", " "))
+        findings.append(Finding(f"The best model leans most on {named}. These are associations, not causes."))
+    if len(screening) and (dropped := (~screening["kept"]).sum()):
+        findings.append(Finding(f"Screening drops {dropped} of {len(screening)} columns, each for a stated reason."))
+    return findings
