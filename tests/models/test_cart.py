@@ -53,19 +53,23 @@ def test_three_classes_over_hundreds_of_categories():
     assert model.score(pd.DataFrame({"code": x}), x % 3) == 1
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_numbers_are_split_and_pruned_as_by_scikit_learn(seed):
+@pytest.mark.parametrize(("seed", "lowest_class"), [(0, -1), (1, -1), (2, 0), (3, 0)])
+def test_numbers_are_split_and_pruned_as_by_scikit_learn(seed, lowest_class):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(1500, 4)).astype(np.float32)
     X[:, 3] = X[:, 3].round(1)
-    y, weights = (X[:, 0] * X[:, 1] + X[:, 3] + rng.normal(size=1500)).round().clip(-1, 1), rng.uniform(0.5, 2, 1500)
+    y = (X[:, 0] * X[:, 1] + X[:, 3] + rng.normal(size=1500)).round().clip(lowest_class, 1)
+    weights = rng.uniform(0.5, 2, 1500)
     X[rng.random(X.shape) < 0.1] = np.nan
     ours = unpruned(min_samples_leaf=25).fit(X, y, sample_weight=weights)
     theirs = DecisionTreeClassifier(min_samples_leaf=25).fit(X, y, sample_weight=weights)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-12)
     path = theirs.cost_complexity_pruning_path(X, y, sample_weight=weights)
-    np.testing.assert_allclose(ours.path_["complexity"], path.ccp_alphas[::-1] / path.impurities[-1], atol=1e-12)
-    np.testing.assert_allclose(ours.path_["training_loss"], path.impurities[::-1] / path.impurities[-1])
+    alphas, impurities = (path[name][::-1] / path.impurities[-1] for name in ("ccp_alphas", "impurities"))
+    steps = (alphas > 1e-12).sum() + 1  # its path also lists splits that gain nothing but rounding error
+    np.testing.assert_allclose(
+        ours.path_[["complexity", "training_loss"]].T, [alphas[:steps], impurities[:steps]], atol=1e-12
+    )
 
 
 def test_cross_validated_loss_is_that_of_refitting_at_each_complexity():

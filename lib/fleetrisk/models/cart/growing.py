@@ -29,23 +29,31 @@ class Ranked(NamedTuple):
     orders: np.ndarray
     """The rows as they came, then in order of each feature with many values."""
     order_of: np.ndarray
-    """Each feature's line of `orders`."""
+    """Each feature's line of `orders`; 0 for those that are counted instead."""
+    bins: np.ndarray
+    """By row and counted feature: the place of the value in one histogram of them all."""
+    first_bins: np.ndarray
+    """Of each feature in that histogram, and then its length."""
 
     @classmethod
     def of(cls, matrix: np.ndarray, categorical: np.ndarray) -> Self:
-        ranks, values = np.empty(matrix.shape[::-1], np.int32), []
-        orders, order_of = [np.arange(len(matrix), dtype=np.int32)], np.zeros(len(ranks), np.intp)
+        # Unsigned, so that numba need not check for indices that count from the end.
+        ranks, values = np.empty(matrix.shape[::-1], np.uint32), []
+        orders, order_of = [np.arange(len(matrix), dtype=np.uint32)], np.zeros(len(ranks), np.intp)
         for feature, column in enumerate(matrix.T):
             distinct = np.unique(np.append(column, np.nan))
             values.append(distinct)
             if len(distinct) <= _COUNTED_UP_TO:
                 ranks[feature] = distinct.searchsorted(column)
             else:
-                order_of[feature], order = len(orders), column.argsort().astype(np.int32)
+                order_of[feature], order = len(orders), column.argsort().astype(np.uint32)
                 ranks[feature, order] = distinct.searchsorted(column[order])
                 orders.append(order)
         starts = np.cumsum([0, *map(len, values)])
-        return cls(ranks, np.concatenate([[], *values]), starts, categorical, np.array(orders), order_of)
+        first_bins = np.r_[0, (np.diff(starts) * (order_of == 0)).cumsum()]
+        bins = np.ascontiguousarray((ranks[order_of == 0] + first_bins[:-1][order_of == 0, None].astype(np.uint32)).T)
+        distinct = np.concatenate([[], *values])
+        return cls(ranks, distinct, starts, categorical, np.array(orders), order_of, bins, first_bins)
 
 
 def grow(
@@ -54,7 +62,13 @@ def grow(
     """Rows without weight are left out. A node whose loss is at most the `price` of a split is not worth splitting."""
     orders = data.orders[(weights > 0)[data.orders]].reshape(len(data.orders), -1)
     nodes, totals, cuts, keys, sides = _grow(
-        data._replace(orders=orders), target, weights, n_classes, *limits, brier, price
+        data._replace(orders=orders),
+        target.astype(np.min_scalar_type(n_classes)),
+        weights,
+        n_classes,
+        *limits,
+        brier,
+        price,
     )
     parent, feature, left, n_keys = np.array(nodes).reshape(-1, 4).T.copy()
     tallies = np.array(totals).reshape(len(parent), -1)
@@ -64,52 +78,57 @@ def grow(
 
 
 @compiled()
-def _tally(
-    ranks: np.ndarray,
-    rows: np.ndarray,
-    n_values: int,
-    target: np.ndarray,
-    weights: np.ndarray,
-    table: np.ndarray,
-    present: np.ndarray,
-) -> int:
-    """Fills a line of `table` for each rank that occurs, names it in `present`, and returns how many there are."""
-    lines, width = 0, table.shape[1]
-    if n_values > _COUNTED_UP_TO:
-        for row in rows:
-            if lines == 0 or present[lines - 1] != ranks[row]:
-                present[lines] = ranks[row]
-                for k in range(width):
-                    table[lines, k] = 0
-                lines += 1
-            table[lines - 1, target[row]] += weights[row]
-            table[lines - 1, width - 1] += 1
-        return lines
-    table[:n_values].fill(0)
+def _count(bins: np.ndarray, rows: np.ndarray, target: np.ndarray, weights: np.ndarray, histogram: np.ndarray) -> None:
+    """Every feature with few values, in one pass over the rows."""
+    histogram.fill(0)
     for row in rows:
-        table[ranks[row], target[row]] += weights[row]
-        table[ranks[row], width - 1] += 1
+        own, weight = histogram[target[row]], weights[row]
+        for column in range(bins.shape[1]):
+            own[bins[row, column], 0] += weight
+            own[bins[row, column], 1] += 1
+
+
+@compiled()
+def _tally_counted(histogram: np.ndarray, first: int, n_values: int, table: np.ndarray, present: np.ndarray) -> int:
+    """Fills a line of `table` for each rank that occurs, names it in `present`, and returns how many there are."""
+    lines, classes = 0, len(histogram)
     for rank in range(n_values):
-        if table[rank, width - 1]:
-            present[lines] = rank
-            for k in range(width):
-                table[lines, k] = table[rank, k]
-            lines += 1
+        rows = 0.0
+        for k in range(classes):
+            table[lines, k] = histogram[k, first + rank, 0]
+            rows += histogram[k, first + rank, 1]
+        table[lines, classes], present[lines] = rows, rank
+        lines += rows > 0
     return lines
+
+
+@compiled()
+def _tally_ordered(
+    ranks: np.ndarray, rows: np.ndarray, target: np.ndarray, weights: np.ndarray, table: np.ndarray, present: np.ndarray
+) -> int:
+    """The same, from rows in order of rank."""
+    line, previous, classes = np.uint64(0), ranks[rows[0]], np.uint64(table.shape[1] - 1)
+    table[: len(rows)].fill(0)
+    for row in rows:
+        line += np.uint64(ranks[row] != previous)
+        previous = present[line] = ranks[row]
+        table[line, target[row]] += weights[row]
+        table[line, classes] += 1
+    return int(np.intp(line)) + 1
 
 
 @compiled()
 def _partition(rows: np.ndarray, side_of_row: np.ndarray, spare: np.ndarray) -> int:
     """Moves the rows of side 0 to the front, keeping both sides in order."""
-    left = right = 0
+    left = right = np.uint64(0)
     for place in range(len(rows)):
         row = rows[place]
         rows[left] = spare[right] = row
-        right += side_of_row[row]
-        left += 1 - side_of_row[row]
-    for place in range(right):
-        rows[left + place] = spare[place]
-    return left
+        right += np.uint64(side_of_row[row])
+        left += np.uint64(1 - side_of_row[row])
+    for moved in range(right):
+        rows[left + moved] = spare[moved]
+    return int(np.intp(left))
 
 
 @compiled()
@@ -140,12 +159,16 @@ def _grow(
         most = max(most, data.starts[feature + 1] - data.starts[feature])
     table, total, part = np.empty((most, n_classes + 1)), np.empty(n_classes + 1), np.empty(n_classes + 1)
     present, line_sides, side_of_rank = np.empty(most, np.int32), np.empty(most, np.int8), np.empty(most, np.int8)
-    side_of_row, spare = np.empty(len(target), np.int8), np.empty(len(target), np.int32)
+    side_of_row, spare = np.empty(len(target), np.int8), np.empty(len(target), np.uint32)
+    histogram = np.empty((n_classes, data.first_bins[-1], 2))
 
     def search(feature: int, start: int, end: int) -> tuple[float, int]:
         n_values = data.starts[feature + 1] - data.starts[feature]
-        rows = data.orders[data.order_of[feature]][start:end]
-        lines = _tally(data.ranks[feature], rows, n_values, target, weights, table, present)
+        if data.order_of[feature]:
+            rows = data.orders[data.order_of[feature]][start:end]
+            lines = _tally_ordered(data.ranks[feature], rows, target, weights, table, present)
+        else:
+            lines = _tally_counted(histogram, data.first_bins[feature], n_values, table, present)
         if data.categorical[feature] and lines > 2:
             return best_subset(table, lines, total, min_leaf, part, line_sides), lines
         gap = present[lines - 1] == n_values - 1
@@ -165,6 +188,7 @@ def _grow(
             weight, squares, commonest = weight + total[k], squares + total[k] ** 2, max(commonest, total[k])
         best, chosen, cut, first_key = squares / weight, LEAF, np.nan, len(keys)
         if end - start >= min_split and depth < max_depth and weight - (best if brier else commonest) > price:
+            _count(data.bins, data.orders[0][start:end], target, weights, histogram)
             for feature in range(len(data.ranks)):
                 purity, _ = search(feature, start, end)
                 if purity > best * (1 + TIE):

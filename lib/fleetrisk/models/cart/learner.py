@@ -20,18 +20,20 @@ class PrunedTree:
 
     @classmethod
     def fit(cls, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Self:
-        options: Settings = settings | {"categorical": rows.inputs.categorical, "cv": None}
+        options: Settings = settings | {"categorical": rows.inputs.categorical}
         if holdout is not None and "complexity" not in settings:
             both = rows, holdout.weighted_to(rows.shares)
             split = np.arange(len(rows)), len(rows) + np.arange(len(holdout))
-            trial = CARTClassifier(**options | {"cv": [split]}).fit(
+            trial = CARTClassifier(**options, cv=[split]).fit(
                 np.concatenate([part.inputs.values for part in both]),
                 np.concatenate([part.target for part in both]),
                 np.concatenate([np.ones(len(part)) if part.weights is None else part.weights for part in both]),
             )
             middle = typical(trial.path_["complexity"].to_numpy())[trial.path_["chosen"].argmax()]
             settings = settings | {"complexity": min(float(middle), 1.0)}
-        return cls(CARTClassifier(**settings | options).fit(rows.inputs.values, rows.target, rows.weights), settings)
+        return cls(
+            CARTClassifier(**settings | options, cv=None).fit(rows.inputs.values, rows.target, rows.weights), settings
+        )
 
     def predict_proba(self, inputs: Inputs) -> np.ndarray:
         return self.model.predict_proba(inputs.values)

@@ -31,6 +31,35 @@ def _purity(part: np.ndarray, total: np.ndarray, min_leaf: int) -> float:
 
 
 @compiled()
+def _scan(table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray) -> tuple[float, int]:
+    """Adds lines to `part` in turn, and gives the best line to stop at."""
+    best, cut = NO_SPLIT, 0
+    for line in range(lines):
+        for k in range(len(total)):
+            part[k] += table[line, k]
+        purity = _purity(part, total, min_leaf)
+        if purity > 0 and purity > best * (1 + TIE):
+            best, cut = purity, line
+    return best, cut
+
+
+@compiled(error_model="numpy")
+def _scan_two_classes(
+    table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray
+) -> tuple[float, int]:
+    """The same with its sums in registers. A tree on measurements spends most of its time here."""
+    best, cut, first, second, rows = NO_SPLIT, 0, part[0], part[1], part[2]
+    for line in range(lines):
+        first, second, rows = first + table[line, 0], second + table[line, 1], rows + table[line, 2]
+        other_first, other_second = total[0] - first, total[1] - second
+        outside = other_first + other_second
+        purity = (first**2 + second**2) / (first + second) + (other_first**2 + other_second**2) / outside
+        if purity > best * (1 + TIE) and outside > 0 and min_leaf <= rows <= total[2] - min_leaf:
+            best, cut = purity, line
+    return best, cut
+
+
+@compiled()
 def best_threshold(
     table: np.ndarray, lines: int, gap: bool, total: np.ndarray, min_leaf: int, part: np.ndarray, sides: np.ndarray
 ) -> float:
@@ -39,12 +68,12 @@ def best_threshold(
     for below in range(1 + gap):
         for k in range(len(total)):
             part[k] = table[lines - 1, k] * below
-        for line in range(lines - 1 - below):
-            for k in range(len(total)):
-                part[k] += table[line, k]
-            purity = _purity(part, total, min_leaf)
-            if purity > 0 and purity > best * (1 + TIE):
-                best, cut, gap_below = purity, line, below
+        if len(total) == 3:
+            purity, line = _scan_two_classes(table, lines - 1 - below, total, min_leaf, part)
+        else:
+            purity, line = _scan(table, lines - 1 - below, total, min_leaf, part)
+        if purity > 0 and purity > best * (1 + TIE):
+            best, cut, gap_below = purity, line, below
     for line in range(lines):
         sides[line] = line > cut
     if gap_below:
