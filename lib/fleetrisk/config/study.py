@@ -3,11 +3,12 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, JsonValue, field_validator, model_validator
 
-from fleetrisk.config.base import Section
+from fleetrisk.config.base import Section, nearest
 from fleetrisk.config.columns import LOSS_LEVELS
 from fleetrisk.config.names import column_name
+from fleetrisk.config.search import ModelName, Search, TreatmentName
 
 
 def _each_once(names: list[Any]) -> list[Any]:
@@ -63,13 +64,49 @@ class Study(Section):
         return self
 
 
-class LossLevel(Study):
+class Validated(Study):
+    """A study whose models are tested on rows that they have not seen."""
+
+    split: Literal["folds", "holdout"] = "folds"
+    folds: int = Field(5, ge=2, le=20)
+    test_share: float = Field(0.2, ge=0.01, le=0.9)
+    """Of a hold-out split."""
+    time: ColumnName | None = None
+    """With it, later rows are predicted from earlier ones."""
+
+
+class LossLevel(Validated):
     kind: Literal["loss_level"] = "loss_level"
     models: Annotated[list[Literal["ordered_logit", "lightgbm"]], EachOnce] = Field(
         ["ordered_logit", "lightgbm"], min_length=1
     )
-    folds: int = Field(5, ge=2, le=20)
     vif_limit: float = Field(10, gt=1, le=1000)
+
+
+class Classifiers(Validated):
+    kind: Literal["classifiers"] = "classifiers"
+    models: Annotated[list[ModelName], EachOnce] = Field(
+        ["random_forest", "knn", "neural_network", "lightgbm", "svm", "logit"], min_length=1
+    )
+    settings: dict[str, dict[str, JsonValue]] = {}
+    """By model. They are fixed, and not searched."""
+    search: Search = Search()
+    treatments: Annotated[list[TreatmentName], EachOnce] = Field(
+        ["none", "class_weights", "smote", "smote_reduced"], min_length=1
+    )
+    folds: int = Field(10, ge=2, le=20)
+    screening: Literal["default", "paper", "none"] = "default"
+    impute: bool = True
+    keep: int = Field(30, ge=1)
+    """Columns, in the reduced treatments."""
+    labels: Literal["g_mean", "likeliest"] = "g_mean"
+
+    @model_validator(mode="after")
+    def _of_listed_models(self) -> Self:
+        for key, by_model in (("settings", self.settings), ("search.spaces", self.search.spaces)):
+            for name in by_model.keys() - set(self.models):
+                raise ValueError(f"{key}: {name!r} is not among the study's models; {nearest(name, self.models)}")
+        return self
 
 
 class Hierarchical(Study):
@@ -91,4 +128,37 @@ class Hierarchical(Study):
     target_accept: float = Field(0.8, gt=0, lt=1)
 
 
-AnyStudy = Annotated[LossLevel | Hierarchical, Field(discriminator="kind")]
+class Factors(Validated):
+    kind: Literal["factors"] = "factors"
+    levels: Annotated[list[str], EachOnce] = Field(min_length=2, max_length=2)
+    stratum: ColumnName | None = None
+    """Each of its values is studied by itself. Rows without one are left out."""
+    factors: dict[str, Annotated[list[ColumnName], Field(min_length=1)]] = {}
+    """The features, by group. By default they form one group."""
+    trees: int = Field(200, ge=10, le=5000)
+    importance_cut: float = Field(0.75, gt=0, le=1)
+    correlation_limit: float = Field(0.7, gt=0, le=1)
+    max_leaves: int = Field(12, ge=2, le=64)
+    vif_limit: float = Field(10, gt=1, le=1000)
+    search: Search | None = Search()
+
+    @model_validator(mode="after")
+    def _factors_are_the_features(self) -> Self:
+        grouped = [name for names in self.factors.values() for name in names]
+        if twice := sorted({name for name in grouped if grouped.count(name) > 1}):
+            raise ValueError(f"factors lists {', '.join(twice)} twice: a column belongs to one group")
+        if taken := {self.target, self.group, self.stratum} & set(grouped):
+            raise ValueError(f"factors cannot hold {min(map(str, taken))}, which is the target, group or stratum")
+        if self.stratum and self.stratum in (self.target, self.group, *self.exclude):
+            raise ValueError("stratum must differ from target and group, and cannot be in exclude")
+        stratum = [self.stratum] if self.stratum else []
+        if grouped and self.features not in (None, grouped + stratum):
+            raise ValueError("factors already lists the features: remove features")
+        # The stratum is read as a feature is, and the model of all strata uses it as one.
+        if listed := grouped or self.features:
+            vars(self)["features"] = list(dict.fromkeys(listed + stratum))
+        vars(self)["categorical"] = list(dict.fromkeys(self.categorical + stratum))
+        return self
+
+
+AnyStudy = Annotated[LossLevel | Classifiers | Hierarchical | Factors, Field(discriminator="kind")]

@@ -1,7 +1,8 @@
 """The report's sections, in order. A new kind of study adds its own here; a table that none names is shown plainly."""
 
+from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import title_of
-from fleetrisk.report import figures
+from fleetrisk.report import classifiers, factors, figures
 from fleetrisk.report.fleet import QUANTILES
 from fleetrisk.report.layout import Chart, Section, Table, Tables
 from fleetrisk.report.words import label
@@ -29,18 +30,36 @@ def _scores_lead(tables: Tables) -> str:
 
 
 SECTIONS = (
+    *factors.SECTIONS,
     Section(
         "Leaderboard",
         _leaderboard_lead,
         (
-            Table("leaderboard", "", {"model": title_of, "treatment": "", **_SCORES}),
+            Table("leaderboard", "", {"model": title_of, "treatment": treatment_title, **_SCORES}),
+            Table(
+                "leaderboard",
+                "More scores, and each model against the best",
+                {"model": title_of, "treatment": treatment_title, "behind_best": ".4f", "as_good_as_best": ""}
+                | dict.fromkeys(("weighted_f1", "macro_precision", "specificity", "calibration_error"), ".3f"),
+                "Behind best is in log loss, compared row by row. As good means that its interval reaches 0.",
+                folded=True,
+            ),
+            Table(
+                "per_level",
+                "Scores for each level",
+                {"model": title_of, "treatment": treatment_title, "level": ""}
+                | dict.fromkeys(("recall", "precision", "specificity", "f1", "auc"), ".3f"),
+                folded=True,
+            ),
             Table(
                 "selection",
                 "The selected model, allowing for its selection",
                 {"model": title_of, "beats_guess": "", "gain": ".3f", "log_loss": ".3f", "optimism": ".4f"},
                 "The best of several models looks a little better than it is. That optimism is taken off here.",
             ),
-            Table("failed_models", "Models that failed", {"model": title_of, "treatment": "", "reason": ""}),
+            Table(
+                "failed_models", "Models that failed", {"model": title_of, "treatment": treatment_title, "reason": ""}
+            ),
         ),
     ),
     Section(
@@ -51,10 +70,11 @@ SECTIONS = (
             Chart(
                 "confusion",
                 figures.confusion,
-                "Labels are tuned for G-mean, which gives up accuracy to find rare levels.",
+                "By default labels are tuned for G-mean, which gives up accuracy to find rare levels.",
             ),
         ),
     ),
+    *classifiers.SECTIONS,
     Section(
         "Effects",
         "From an ordered logit without a penalty, on terms that are not collinear. An odds ratio above 1 goes with "

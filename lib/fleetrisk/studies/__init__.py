@@ -1,9 +1,9 @@
 """One recipe per study kind. Each takes a sample, its config section and a `Map`, and returns plain tables."""
 
-from fleetrisk.studies import loss_level
+from fleetrisk.studies import classifiers, factors, loss_level
 from fleetrisk.studies.outcome import Outcome, Recipe
 from fleetrisk.studies.sample import Sample, draw_sample
 
-RECIPES: dict[str, Recipe] = {"loss_level": loss_level.run}
+RECIPES: dict[str, Recipe] = {"classifiers": classifiers.run, "loss_level": loss_level.run, "factors": factors.run}
 
 __all__ = ["RECIPES", "Outcome", "Sample", "draw_sample"]
