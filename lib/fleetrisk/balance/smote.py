@@ -1,7 +1,10 @@
 """imbalanced-learn's SMOTE, in the form that suits the columns: no category or flag is ever interpolated."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import OneHotEncoder
 
 NEIGHBOURS = 5
 MOST_PARENTS = 5000
@@ -9,6 +12,12 @@ MOST_PARENTS = 5000
 _UNKNOWN = -1e6
 _ROWS_PER_CALL = 20_000
 """SMOTE-NC holds all neighbours of all new rows, one-hot."""
+
+
+class _OneHot(OneHotEncoder):
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """SciPy finds a sparse row's largest entry in a Python loop, which would be most of SMOTE-NC's time."""
+        return super().inverse_transform(X.toarray())
 
 
 def smote(values: np.ndarray, target: np.ndarray, categorical: list[int], wanted: np.ndarray, seed: int) -> np.ndarray:
@@ -51,6 +60,8 @@ def _new_rows(table: np.ndarray, parents: np.ndarray, nominal: np.ndarray, count
     }
     if nominal.all():
         sampler = SMOTEN(**options)
+    elif nominal.any():
+        sampler = SMOTENC(np.flatnonzero(nominal).tolist(), categorical_encoder=_OneHot(dtype=np.float32), **options)
     else:
-        sampler = SMOTENC(np.flatnonzero(nominal).tolist(), **options) if nominal.any() else SMOTE(**options)
+        sampler = SMOTE(**options)
     return sampler.fit_resample(table, parents.astype(int))[0][len(table) :]

@@ -44,7 +44,7 @@ class Search(Section):
     trials: int | None = Field(None, ge=1, le=1000)
     """For each model, treatment and fold. By default a few, or the whole grid; a larger grid is sampled."""
     prune: bool = True
-    """Trials run on a sample of the rows, and only the best go on to all of them."""
+    """Trials run on few rows or for few rounds, and only the best are fitted in full."""
     spaces: dict[str, Space] = {}
     """By model, in place of its usual space."""
 

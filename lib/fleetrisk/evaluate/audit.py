@@ -20,6 +20,9 @@ LEAK_SHARE = 0.7
 """Of a level's uncertainty. A flag that is right 95 times in 100 about an even chance removes this much."""
 AUDITED_FOLDS = 3
 """The optimistic protocol splits as the study does, but tests this many of its folds."""
+AUDITED_ROWS = 20_000
+"""It balances a sample of a larger table."""
+_FEWEST_OF_A_LEVEL = 50
 AUDITED_SCORES = ("accuracy", "g_mean", "macro_f1", "auc")
 _PARTS = 3
 _MOST_ROWS = 50_000
@@ -82,7 +85,7 @@ def balance_first(experiment: Experiment, results: OutOfFold, folds: int) -> pd.
     for candidate, predictions in sorted(results.predictions, key=lambda pair: pair[0].treatment != "smote"):
         if candidate.model != GUESS:
             honest.setdefault(candidate.model, (candidate, predictions))
-    [mixed] = experiment.on_all_rows.treated("smote")
+    [mixed] = _unsplit(experiment).treated("smote")
     settled = [replace(own, settings=results.choices_of(own)[0].settings) for own, _ in honest.values()]
     tested = range(min(folds, AUDITED_FOLDS))
     jobs = [((candidate, part, folds), mixed) for candidate in settled for part in tested]
@@ -98,6 +101,17 @@ def balance_first(experiment: Experiment, results: OutOfFold, folds: int) -> pd.
             scores = {f"{side}_{name}": sides[side][name] for name in AUDITED_SCORES for side in sides}
             rows.append({"model": candidate.model, "treatment": candidate.treatment} | scores)
     return pd.DataFrame(rows)
+
+
+def _unsplit(experiment: Experiment) -> Experiment:
+    data = experiment.data
+    if len(data.target) <= AUDITED_ROWS:
+        return experiment.on_all_rows
+    rng = np.random.default_rng(experiment.seed)
+    quotas = np.maximum(data.counts * AUDITED_ROWS // len(data.target), _FEWEST_OF_A_LEVEL)
+    drawn = [rng.permutation(np.flatnonzero(data.target == level))[:quota] for level, quota in enumerate(quotas)]
+    fold = replace(data.everything, train=np.sort(np.concatenate(drawn)))
+    return Experiment.prepare(data, [fold], experiment.seed, experiment.spread, experiment.preparation)
 
 
 def _test_on_mixed_rows(job: tuple[Candidate, int, int], fold: PreparedFold, seed: int) -> Entry:

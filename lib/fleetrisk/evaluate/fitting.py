@@ -14,12 +14,12 @@ from fleetrisk.evaluate.predictor import Predictor
 from fleetrisk.evaluate.preparation import PreparedFold
 from fleetrisk.models.catalogue import GUESS, fit_learner
 from fleetrisk.models.learner import Learner, Rows, Settings
-from fleetrisk.models.spaces import PILOT_SETTINGS
+from fleetrisk.models.spaces import PILOTS, Pilot
 
 REFIT_BELOW_ROWS = 20_000
 """Above this, taking the hold-out back adds too little to be worth a second fit."""
-PILOT_SHARE, PILOT_ROWS = 0.2, 1000
-"""A trial that may be pruned sees this share of the training rows, but at least this many."""
+PILOT_SHARE = 0.2
+"""A trial that may be pruned sees this share of the training rows, unless that is too few."""
 _AMPLE_HOLDOUT = 500
 
 
@@ -101,12 +101,10 @@ def run_trial(candidate: Candidate, fold: PreparedFold, seed: int) -> Entry:
 
 
 def run_pilot(candidate: Candidate, fold: PreparedFold, seed: int) -> Entry:
-    """A trial on a sample."""
-    seed, rows = _seed(candidate, fold, seed), fold.inner
-    rows = rows.at_most(max(PILOT_ROWS, int(PILOT_SHARE * len(rows))), seed)
-    ceilings = PILOT_SETTINGS.get(candidate.model, {})
-    cheaper = {name: min(most, candidate.settings.get(name) or most) for name, most in ceilings.items()}
-    return {"loss": _tune(candidate.model, candidate.settings | cheaper, rows, fold, seed).loss}
+    """A cheap trial."""
+    seed, pilot = _seed(candidate, fold, seed), PILOTS.get(candidate.model, Pilot())
+    rows = fold.inner.at_most(max(pilot.least_rows, int(PILOT_SHARE * len(fold.inner))), seed)
+    return {"loss": _tune(candidate.model, pilot.cheapened(candidate.settings), rows, fold, seed).loss}
 
 
 def run_test(candidate: Candidate, fold: PreparedFold, seed: int) -> Entry:

@@ -1,6 +1,10 @@
 """Where a search looks, unless told otherwise. A model that is absent chooses its own penalty or size."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 from fleetrisk.config.search import Range, Space
+from fleetrisk.models.learner import Settings
 
 SPACES: dict[str, Space] = {
     "lightgbm": {
@@ -23,5 +27,25 @@ SPACES: dict[str, Space] = {
     "svm": {"C": Range(low=0.1, high=30.0, log=True), "gamma": Range(low=0.05, high=2.0, log=True)},
 }
 
-PILOT_SETTINGS: dict[str, dict[str, int]] = {"random_forest": {"n_estimators": 25}, "svm": {"rows": 800}}
-"""What else makes a trial on a sample cheap, without changing which settings are good."""
+
+class Pilot(NamedTuple):
+    """How a trial that may be pruned is made cheap, without changing which settings are good."""
+
+    least_rows: int = 1000
+    ceilings: Mapping[str, int] = {}
+    """On settings that only buy precision."""
+    hurried: bool = False
+    """A booster takes a few long steps on many rows, since on few rows small trees would always win."""
+
+    def cheapened(self, settings: Settings) -> Settings:
+        capped = {name: min(most, settings.get(name) or most) for name, most in self.ceilings.items()}
+        steps = {"learning_rate": min(1.0, 4 * settings.get("learning_rate", 0.1))} if self.hurried else {}
+        return settings | capped | steps
+
+
+PILOTS = {
+    "random_forest": Pilot(ceilings={"n_estimators": 25}),
+    "svm": Pilot(ceilings={"rows": 800}),
+    "lightgbm": Pilot(20_000, {"num_iterations": 20}, hurried=True),
+    "xgboost": Pilot(20_000, {"rounds": 20}, hurried=True),
+}

@@ -5,8 +5,11 @@ import io
 import json
 import zlib
 from importlib.metadata import version
+from itertools import count
 from typing import Any
 from zipfile import ZipFile
+
+import numpy as np
 
 from fleetrisk.errors import FleetriskError
 
@@ -44,21 +47,33 @@ def to_stored(fitted: Any) -> dict[str, Any]:
     if strangers := sorted(set(skops.io.get_untrusted_types(data=archive)) - TRUSTED):
         raise UnstorableError(f"it holds {', '.join(strangers)}, which cannot be loaded safely")
 
-    numbers: dict[int, int] = {}
-    names: dict[str, str] = {}
+    numbers, files = count(1), dict[str, bytes]()
 
     def renumbered(node: dict[str, Any]) -> dict[str, Any]:
         if "__loader__" in node and "__id__" in node:
-            node["__id__"] = numbers.setdefault(node["__id__"], len(numbers) + 1)
+            node["__id__"] = next(numbers)
         if "__loader__" in node and "file" in node:
-            node["file"] = names.setdefault(node["file"], f"{len(names)}.{node['file'].rpartition('.')[2]}")
+            content, suffix = members.read(node["file"]), node["file"].rpartition(".")[2]
+            node["file"] = f"{len(files)}.{suffix}"
+            files[node["file"]] = _without_padding(content) if suffix == "npy" else content
         return node
 
     with ZipFile(io.BytesIO(archive)) as members:
-        schema = json.loads(members.read(_SCHEMA), object_hook=renumbered)
-        files = {_SCHEMA: json.dumps(schema).encode()} | {new: members.read(old) for old, new in names.items()}
+        files[_SCHEMA] = json.dumps(json.loads(members.read(_SCHEMA), object_hook=renumbered)).encode()
     packed = {name: base64.b64encode(zlib.compress(content, 1)).decode() for name, content in files.items()}
     return {"scikit_learn": version("scikit-learn"), "files": packed}
+
+
+def _without_padding(content: bytes) -> bytes:
+    """The gaps between the fields of a tree's nodes hold whatever was in memory."""
+    array = np.load(io.BytesIO(content), allow_pickle=False)
+    if not array.dtype.names:
+        return content
+    clean, stream = np.zeros(array.shape, array.dtype), io.BytesIO()
+    for name in array.dtype.names:
+        clean[name] = array[name]
+    np.save(stream, clean, allow_pickle=False)
+    return stream.getvalue()
 
 
 def from_stored(stored: dict[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """The sections and figures of the `classifiers` study."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from fleetrisk.report.words import label
 
 _MOST_COLUMNS = 15
 _MARKS = ((INK, "o"), (TEAL, "s"), (AMBER, "^"), (RED, "v"), (BLUE, "D"))
-_NAMED = {"model": title_of, "treatment": treatment_title}
+_NAMED: dict[str, Any] = {"model": title_of, "treatment": treatment_title}
 
 
 def balancing(table: pd.DataFrame) -> Iterator[Panel]:

@@ -1,5 +1,7 @@
 """The report's sections, in order. A new kind of study adds its own here; a table that none names is shown plainly."""
 
+from typing import Any
+
 from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import title_of
 from fleetrisk.report import classifiers, factors, figures
@@ -7,6 +9,7 @@ from fleetrisk.report.fleet import QUANTILES
 from fleetrisk.report.layout import Chart, Section, Table, Tables
 from fleetrisk.report.words import label
 
+_NAMED: dict[str, Any] = {"model": title_of, "treatment": treatment_title}
 _SCORES = dict.fromkeys(("log_loss", "gain", "rps", "auc", "accuracy", "g_mean", "macro_f1"), ".3f")
 
 
@@ -39,7 +42,8 @@ SECTIONS = (
             Table(
                 "leaderboard",
                 "More scores, and each model against the best",
-                {"model": title_of, "treatment": treatment_title, "behind_best": ".4f", "as_good_as_best": ""}
+                _NAMED
+                | {"behind_best": ".4f", "as_good_as_best": ""}
                 | dict.fromkeys(("weighted_f1", "macro_precision", "specificity", "calibration_error"), ".3f"),
                 "Behind best is in log loss, compared row by row. As good means that its interval reaches 0.",
                 folded=True,
@@ -47,8 +51,7 @@ SECTIONS = (
             Table(
                 "per_level",
                 "Scores for each level",
-                {"model": title_of, "treatment": treatment_title, "level": ""}
-                | dict.fromkeys(("recall", "precision", "specificity", "f1", "auc"), ".3f"),
+                _NAMED | {"level": ""} | dict.fromkeys(("recall", "precision", "specificity", "f1", "auc"), ".3f"),
                 folded=True,
             ),
             Table(

@@ -78,7 +78,7 @@ def _model_to_store(
     experiment: Experiment, results: OutOfFold, comparison: Comparison, study: Classifiers
 ) -> tuple[Selected | None, list[Finding]]:
     """The best that can be stored without pickle, which a user's own class cannot."""
-    best, findings = comparison.selected, []
+    best, findings = comparison.selected, list[Finding]()
     while True:
         predictor = experiment.final_fit(best, study.search)
         try:
