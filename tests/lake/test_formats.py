@@ -3,9 +3,8 @@
 import shutil
 from pathlib import Path
 
-from traces import Trace
-
 import fleetrisk
+from traces import Trace
 
 
 def test_format_1(tmp_path, table):
