@@ -218,22 +218,20 @@ def test_at_the_papers_size_the_defaults_converge_stay_put_and_say_how_little_th
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("effect", "sigma", "gaps"),
-    [
-        ("thresholds", 0.5, (0.1,)),
-        ("thresholds", 1.0, (0.1,)),
-        ("propensity", 1.0, (0.1,)),
-        ("thresholds", 0.5, (-0.4, -0.2)),
-    ],
-)
-def test_the_scale_is_recovered_over_seeds(effect, sigma, gaps):
-    designs = (
-        crashes(seed, 4000, 1000, 8, sigma, 0.8, effect, gaps, 0.3) for seed in range(20 if len(gaps) == 1 else 4)
-    )
+@pytest.mark.parametrize(("effect", "sigma"), [("thresholds", 0.5), ("thresholds", 1.0), ("propensity", 1.0)])
+def test_the_scale_is_recovered_over_seeds(effect, sigma):
+    designs = (crashes(seed, 4000, 1000, 8, sigma, 0.8, effect, gap_slope=0.3) for seed in range(20))
     scales = pd.concat([quick(group_effect=effect).fit(*design).scale_evidence() for design in designs])
     covered = ((scales.low_95 < sigma) & (sigma < scales.high_95)).mean()
-    print(effect, sigma, gaps, scales["mean"].mean(), covered, len(scales))
+    print(effect, sigma, scales["mean"].mean(), covered)
     assert scales.identified.all()
     assert scales["mean"].mean() == pytest.approx(sigma, rel=0.1)
     assert covered >= 0.8
+
+
+@pytest.mark.slow
+def test_with_four_levels_the_mode_finds_both_scales():
+    design = crashes(0, 80_000, 20_000, 2, 0.5, 0.8, gaps=(-0.4, -0.2), gap_slope=0.3)
+    _, target, _ = BayesianOrderedProbit()._prepare(*design, None)
+    scales = target.posterior.natural(target.mode)[target.posterior.data.form.size :][:2]
+    np.testing.assert_allclose(scales, 0.5, atol=0.03)  # two and a half standard errors
