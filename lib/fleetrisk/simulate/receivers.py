@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.simulate import world
 from fleetrisk.simulate.clock import HOUR, MINUTE
 from fleetrisk.simulate.fleet import Fleet
@@ -68,7 +68,7 @@ class Receivers:
         return pings
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sample(
     legs: np.ndarray,
     current: np.ndarray,

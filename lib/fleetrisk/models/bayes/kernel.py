@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from fleetrisk.compiled import compiled
 from fleetrisk.models.ordinal.links import FAR
 from fleetrisk.models.ordinal.normal import FAST, between, exp_below_zero
 
@@ -12,7 +12,7 @@ _NARROWEST = 1e-9
 """A level squeezed narrower than this would get a probability of rounding error, perhaps below 0."""
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@compiled(fastmath=FAST, error_model="numpy")
 def fill_terms(
     propensity: np.ndarray,
     gaps: np.ndarray,
@@ -41,7 +41,7 @@ def fill_terms(
             mass[i], log_scale[i], d_upper[i], d_lower[i] = between(upper[i], lower[i])
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@compiled(fastmath=FAST, error_model="numpy")
 def integrate(
     terms: np.ndarray,
     group: np.ndarray,
@@ -82,7 +82,7 @@ def integrate(
             product[g] /= total[g]
 
 
-@njit(cache=True, fastmath=FAST | {"reassoc"}, error_model="numpy")
+@compiled(fastmath=FAST | {"reassoc"}, error_model="numpy")
 def pull_back(
     terms: np.ndarray,
     posterior: np.ndarray,

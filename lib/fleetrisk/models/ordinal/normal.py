@@ -6,9 +6,10 @@ They are the whole cost of a probit likelihood. They are good to about 12 digits
 import math
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
+
+from fleetrisk.compiled import compiled
 
 FAST = {"contract", "arcp", "nsz"}
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -24,7 +25,7 @@ _MILLS = Chebyshev.interpolate(_scaled_mills_ratio, 20).convert(kind=Polynomial)
 _TAYLOR = np.array([1 / math.factorial(power) for power in range(14, -1, -1)])
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy", forceinline=True)
+@compiled(fastmath=FAST, error_model="numpy", forceinline=True)
 def exp_below_zero(x: float) -> float:
     """As a Taylor series squared nine times."""
     small = (x if x > _SMALLEST_EXPONENT else _SMALLEST_EXPONENT) / 512
@@ -36,7 +37,7 @@ def exp_below_zero(x: float) -> float:
     return total
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy", forceinline=True)
+@compiled(fastmath=FAST, error_model="numpy", forceinline=True)
 def _mills(x: float) -> float:
     """The tail beyond |x| over the density at x."""
     t = 4 / (4 + abs(x))
@@ -47,7 +48,7 @@ def _mills(x: float) -> float:
     return total * t
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy", forceinline=True)
+@compiled(fastmath=FAST, error_model="numpy", forceinline=True)
 def between(upper: float, lower: float) -> tuple[float, float, float, float]:
     """P(lower < Z < upper) as a mass and the log of its scale, then the derivatives of its log in each bound."""
     mirrored = upper + lower > 0
@@ -68,14 +69,14 @@ def between(upper: float, lower: float) -> tuple[float, float, float, float]:
     )
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@compiled(fastmath=FAST, error_model="numpy")
 def fill_between(upper: np.ndarray, lower: np.ndarray, out: np.ndarray) -> None:
     """Writes mass, log scale and the two derivatives into the four rows of `out`."""
     for i in range(upper.size):
         out[0, i], out[1, i], out[2, i], out[3, i] = between(upper[i], lower[i])
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@compiled(fastmath=FAST, error_model="numpy")
 def fill_distribution(z: np.ndarray, cdf: np.ndarray, pdf: np.ndarray) -> None:
     for i in range(z.size):
         density = exp_below_zero(-z[i] * z[i] / 2 - _LOG_ROOT_TWO_PI)
