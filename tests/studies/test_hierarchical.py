@@ -88,6 +88,13 @@ def test_unsettled_chains_are_said_first():
     assert "good" not in [finding.tone for finding in findings]
 
 
+def test_the_column_that_the_target_was_recoded_from_is_left_out():
+    table = drivers(200, crash_sd=0)
+    outcome = outcome_of(table.assign(sev=table.injury.map(LEVELS.index)), models=["none"])
+    assert "gives the outcome away: sev" in outcome.findings[0].text
+    assert "sev" not in set(outcome.tables["estimates"].term)
+
+
 def test_a_driver_needs_a_crash():
     table = drivers(100, crash_sd=0)
     with pytest.raises(InputError, match="20 rows have no crash"):

@@ -35,9 +35,8 @@ def train(config: Config) -> Trained:
     with lake.locked():
         build = last_build(lake)
         table = _input_of(study, build)
-        if (built_with := build.facts.get("settings", {}).get(table)) and built_with != study_input_settings(
-            config
-        ).get(table):
+        built_with = build.facts.get("settings", {}).get(table)
+        if built_with and built_with != study_input_settings(config).get(table):
             raise InputError(
                 f"the config's sources, rules or query are not those that {table} was built with: run `fleetrisk build`"
             )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import title_of
-from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, TEAL, _name_rows, _panel, _percent
+from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, TEAL, name_rows, panel, percent
 from fleetrisk.report.layout import Chart, Panel, Section, Table
 from fleetrisk.report.words import label
 
@@ -25,12 +25,12 @@ def balancing(table: pd.DataFrame) -> Iterator[Panel]:
         "g_mean": ("G-mean of the labels that are used", "higher is better"),
     }
     for score, (title, direction) in titles.items():
-        figure, axes = _panel(1.3 + 0.4 * len(models))
+        figure, axes = panel(1.3 + 0.4 * len(models))
         for place, (treatment, (colour, marker)) in enumerate(zip(treatments, _MARKS, strict=False)):
             own = table[table["treatment"] == treatment]
             rows = own["model"].map(models.index) + 0.16 * (place - (len(treatments) - 1) / 2)
             axes.scatter(own[score], rows, s=20, color=colour, marker=marker, label=treatment_title(treatment))
-        _name_rows(axes, [title_of(model) for model in models])
+        name_rows(axes, [title_of(model) for model in models])
         axes.set_xlabel(direction)
         axes.locator_params(axis="x", nbins=5)
         if score != "log_loss":
@@ -42,12 +42,12 @@ def balancing(table: pd.DataFrame) -> Iterator[Panel]:
 def audit(table: pd.DataFrame) -> Iterator[Panel]:
     rows = np.arange(len(table))
     for score in ("g_mean", "auc"):
-        figure, axes = _panel(0.9 + 0.32 * len(table))
+        figure, axes = panel(0.9 + 0.32 * len(table))
         honest, optimistic = table[f"honest_{score}"], table[f"optimistic_{score}"]
         axes.hlines(rows, honest, optimistic, colors=GREY, linewidth=1)
         axes.scatter(honest, rows, color=BLUE, s=26, zorder=3, label="honest")
         axes.scatter(optimistic, rows, facecolor="white", edgecolor=RED, s=26, zorder=3, label="optimistic")
-        _name_rows(axes, [title_of(model) for model in table["model"]])
+        name_rows(axes, [title_of(model) for model in table["model"]])
         axes.set_xlim(None, 1.02)
         figure.legend(loc="outside lower center", ncols=2)
         yield label(score), figure
@@ -60,14 +60,14 @@ def importance(table: pd.DataFrame) -> Iterator[Panel]:
     }
     for score, (title, unit, colour) in titles.items():
         top = table.nlargest(_MOST_COLUMNS, score)
-        figure, axes = _panel(0.6 + 0.3 * len(top))
+        figure, axes = panel(0.6 + 0.3 * len(top))
         errors = top["std_error"].astype(float).fillna(0) if score == "loss_rise" else None
         axes.barh(np.arange(len(top)), top[score], 0.65, color=colour, xerr=errors, ecolor=INK)
-        _name_rows(axes, [label(name) for name in top["feature"]])
+        name_rows(axes, [label(name) for name in top["feature"]])
         axes.set_xlabel(unit)
         axes.locator_params(axis="x", nbins=4)
         if score == "gain_ratio":
-            axes.xaxis.set_major_formatter(_percent)
+            axes.xaxis.set_major_formatter(percent)
         yield title, figure
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from fleetrisk.models.catalogue import title_of
-from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, TEAL, _cut, _name_rows, _panel, _percent
+from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, TEAL, name_rows, panel, percent, shortened
 from fleetrisk.report.layout import Panel
 from fleetrisk.report.words import label
 
@@ -37,7 +37,7 @@ def by_stratum(what: str, draw: Callable[[pd.DataFrame], Figure]) -> Callable[[p
 
 
 def out_of_bag(table: pd.DataFrame) -> Figure:
-    figure, axes = _panel(3.2)
+    figure, axes = panel(3.2)
     forests = table["forest"].unique()
     lines = [
         axes.plot(curve["trees"], curve["error"].astype(float), color=colour, linewidth=2 if colour == INK else 1.2)[0]
@@ -46,16 +46,18 @@ def out_of_bag(table: pd.DataFrame) -> Figure:
     ]
     axes.axhline(0.5, color=GREY, linestyle="--", linewidth=1)
     axes.set(xlabel="trees", ylabel="balanced error")
-    axes.yaxis.set_major_formatter(_percent)
+    axes.yaxis.set_major_formatter(percent)
     axes.grid()
-    figure.legend(lines, [_cut(name, 20) for name in forests], loc="outside lower center", ncols=3, columnspacing=1)
+    figure.legend(
+        lines, [shortened(name, 20) for name in forests], loc="outside lower center", ncols=3, columnspacing=1
+    )
     return figure
 
 
 def importance(table: pd.DataFrame) -> Figure:
     """Gini and permutation importance beside each other, by factor group where the table has any."""
     table = table.loc[table["gini"].nlargest(2 * _MOST_ROWS).index.sort_values()]
-    figure, left = _panel(1 + 0.24 * len(table))
+    figure, left = panel(1 + 0.24 * len(table))
     left.remove()
     left, right = figure.subplots(1, 2, sharey=True)
     codes, factors = pd.factorize(table["factor"]) if "factor" in table else (np.zeros(len(table), int), [])
@@ -63,13 +65,13 @@ def importance(table: pd.DataFrame) -> Figure:
     colours = [(_COLOURS[code % len(_COLOURS)], 1 if keep else 0.3) for code, keep in zip(codes, kept, strict=True)]
     for axes, name, unit in ((left, "gini", "share of Gini"), (right, "permutation", "rise in error")):
         bars = axes.barh(np.arange(len(table)), table[name].astype(float), 0.7, color=colours)
-        _name_rows(axes, [_cut(label(feature), 24) for feature in table["feature"]])
+        name_rows(axes, [shortened(label(feature), 24) for feature in table["feature"]])
         axes.set_xlabel(unit)
-        axes.xaxis.set_major_formatter(_percent)
+        axes.xaxis.set_major_formatter(percent)
         axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     if len(factors) > 1:
         firsts = [bars[place] for place in np.unique(codes, return_index=True)[1]]
-        names = [_cut(name, 12) for name in factors]
+        names = [shortened(name, 12) for name in factors]
         figure.legend(firsts, names, loc="outside lower center", ncols=4, columnspacing=1, handlelength=1)
     return figure
 
@@ -82,7 +84,7 @@ def tree(table: pd.DataFrame) -> Figure:
         for branch, indent in zip(table["branch"], indents, strict=True)
     ]
     tops = np.cumsum([1.5, *(len(lines) + 0.4 for lines in texts)])
-    figure, axes = _panel(_LINE_INCHES * tops[-1] + 0.1)
+    figure, axes = panel(_LINE_INCHES * tops[-1] + 0.1)
     axes.set(xlim=(-1, _TREE_WIDTH), ylim=(tops[-1] - 0.5, -0.5))
     axes.set_axis_off()
     bar_start, bar_width, overall = _TREE_WIDTH - 9.5, 9.5, table["share_severe"][0]
@@ -107,7 +109,7 @@ def tree(table: pd.DataFrame) -> Figure:
 
 
 def pruning(table: pd.DataFrame) -> Figure:
-    figure, axes = _panel(2.8)
+    figure, axes = panel(2.8)
     leaves, loss, error = table["leaves"], table["cv_loss"], table["cv_error"]
     axes.fill_between(leaves, loss - error, loss + error, color=BLUE, alpha=0.15, linewidth=0)
     axes.plot(leaves, loss, color=BLUE, label="cross-validated")
@@ -126,7 +128,7 @@ def odds_ratios(table: pd.DataFrame) -> Figure:
     """Terms without a finite estimate come last, and get no mark."""
     table = table.head(_MOST_ODDS).astype({"odds_ratio": float, "q_value": float})
     table = table.sort_values("odds_ratio", ascending=False)
-    figure, axes = _panel(0.7 + 0.3 * len(table))
+    figure, axes = panel(0.7 + 0.3 * len(table))
     rows, ratios = np.arange(len(table)), table["odds_ratio"]
     low, high = (np.exp(table[end].astype(float).clip(-5, 5)) for end in ("ci_low", "ci_high"))
     colours = np.where(table["q_value"] < 0.05, np.where(ratios > 1, RED, BLUE), GREY).tolist()
@@ -138,20 +140,20 @@ def odds_ratios(table: pd.DataFrame) -> Figure:
     ticks = [tick for tick in (_ODDS_TICKS if most / least < 200 else _ODDS_TICKS[::3]) if least <= tick <= most]
     axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
-    _name_rows(axes, [label(term) for term in table["term"]])
+    name_rows(axes, [label(term) for term in table["term"]])
     return figure
 
 
 def rankings(table: pd.DataFrame) -> Figure:
     table = table.head(_MOST_ROWS)
     ranks = table[list(_RANKS)].to_numpy(float)
-    figure, axes = _panel(0.6 + 0.25 * len(table))
+    figure, axes = panel(0.6 + 0.25 * len(table))
     axes.pcolormesh(np.nan_to_num(ranks**-0.7), cmap="Blues", vmin=0, vmax=1.15, edgecolors="white", linewidth=1.5)
     for (row, column), rank in np.ndenumerate(ranks):
         text = "\N{EN DASH}" if np.isnan(rank) else f"{rank:.0f}"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color="white" if rank == 1 else INK)
     axes.set_xticks(np.arange(len(_RANKS)) + 0.5, list(_RANKS.values()))
-    axes.set_yticks(np.arange(len(table)) + 0.5, [_cut(label(name), 24) for name in table["feature"]])
+    axes.set_yticks(np.arange(len(table)) + 0.5, [shortened(label(name), 24) for name in table["feature"]])
     axes.invert_yaxis()
     axes.xaxis.tick_top()
     axes.tick_params(length=0)
@@ -160,13 +162,13 @@ def rankings(table: pd.DataFrame) -> Figure:
 
 
 def roc(table: pd.DataFrame) -> Figure:
-    figure, axes = _panel(3.4)
+    figure, axes = panel(3.4)
     for (model, curve), colour in zip(table.groupby("model", sort=False), _COLOURS, strict=False):
         axes.plot([0, *curve["false_alarm_rate"]], [0, *curve["sensitivity"]], color=colour, label=title_of(model))
     axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
     axes.set(xlabel="false alarms (1 \N{MINUS SIGN} specificity)", ylabel="severe rows found (sensitivity)")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(_percent)
+        axis.set_major_formatter(percent)
     axes.grid()
     axes.legend(loc="lower right")
     return figure

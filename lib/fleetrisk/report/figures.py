@@ -44,16 +44,16 @@ def panel(height: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def _percent(share: float, _position: float) -> str:
+def percent(share: float, _position: float) -> str:
     return f"{round(100 * share, 4):g}%"
 
 
-def _cut(text: str, width: int) -> str:
+def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}\N{HORIZONTAL ELLIPSIS}{text[1 - width // 2 :]}"
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
-    axes.set_yticks(range(len(names)), [fill(_cut(name, 2 * _LABEL_WIDTH - 6), _LABEL_WIDTH) for name in names])
+    axes.set_yticks(range(len(names)), [fill(shortened(name, 2 * _LABEL_WIDTH - 6), _LABEL_WIDTH) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -72,14 +72,14 @@ def calibration(table: pd.DataFrame) -> Iterator[Panel]:
     axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, zorder=1)
     axes.set(xlabel="predicted", ylabel="observed")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(_percent)
+        axis.set_major_formatter(percent)
     axes.grid()
-    axes.legend(lines, [_cut(level, 20) for level in table["level"].unique()], loc="upper left")
+    axes.legend(lines, [shortened(level, 20) for level in table["level"].unique()], loc="upper left")
     yield "Predicted against observed", figure
 
 
 def confusion(table: pd.DataFrame) -> Iterator[Panel]:
-    levels = [_cut(level, 12) for level in table["actual"].unique()]
+    levels = [shortened(level, 12) for level in table["actual"].unique()]
     counts, shares = (table[name].to_numpy().reshape(len(levels), -1) for name in ("rows", "share_of_actual"))
     figure, axes = panel(3.2)
     shades = LinearSegmentedColormap.from_list("share", ["#f3f7fb", BLUE])
@@ -125,7 +125,7 @@ def score_distribution(table: pd.DataFrame) -> Iterator[Panel]:
     widths = table["p_major_to"] - table["p_major_from"]
     axes.bar(table["p_major_from"], table["vehicles"], widths, align="edge", color=BLUE, edgecolor="white", lw=0.5)
     axes.set(xlabel="chance that a crash would be major", ylabel="vehicles", xlim=(0, None))
-    axes.xaxis.set_major_formatter(_percent)
+    axes.xaxis.set_major_formatter(percent)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.grid(axis="y")
     yield "The whole fleet", figure
@@ -157,5 +157,5 @@ def _ranges(axes: Axes, spread: pd.DataFrame, rows: np.ndarray, colour: str, nam
     axes.hlines(rows, spread["p05"], spread["p95"], colors=colour, linewidth=1)
     axes.hlines(rows, spread["p25"], spread["p75"], colors=colour, linewidth=4.5, label=name)
     axes.scatter(spread["median"], rows, s=16, facecolor="white", edgecolor=colour, zorder=3)
-    axes.xaxis.set_major_formatter(_percent)
+    axes.xaxis.set_major_formatter(percent)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

@@ -15,6 +15,7 @@ from fleetrisk.models.ordinal.problems import FitWarning
 from fleetrisk.parallel import Map
 from fleetrisk.studies.complete_rows import complete_rows, describe
 from fleetrisk.studies.hierarchical_findings import findings_of
+from fleetrisk.studies.leaks import without_leaks
 from fleetrisk.studies.outcome import Outcome
 from fleetrisk.studies.sample import Sample
 
@@ -27,6 +28,7 @@ def run(sample: Sample, study: Hierarchical, spread: Map) -> Outcome:
         raise InputError(
             f"{sample.ungrouped:,} rows have no {study.group}: fill it in, or leave them out, in the query"
         )
+    sample, leaks = without_leaks(sample, study, spread)
     rows = complete_rows(sample, study.reference)
     settings = study.model_dump(include=_SAMPLING)
     fits: dict[str, BayesianOrderedProbit] = {
@@ -56,7 +58,7 @@ def run(sample: Sample, study: Hierarchical, spread: Map) -> Outcome:
         "traces": of_each({name: pd.DataFrame(_traces(fit)) for name, fit in fits.items()}),
     }
     problems = {name: fit.problems_ for name, fit in fits.items()}
-    return Outcome(findings_of(tables, problems, study), tables)
+    return Outcome(leaks + findings_of(tables, problems, study), tables)
 
 
 def _quietly(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
