@@ -13,7 +13,9 @@ from fleetrisk import registry
 from fleetrisk.cli import main
 from fleetrisk.errors import InputError
 from fleetrisk.parallel import serial_map
+from fleetrisk.pipeline.predict import _as_in_training
 from fleetrisk.prepare import stored
+from fleetrisk.prepare.encoding import Category
 from fleetrisk.store import Lake
 from studies.crashes import LEVELS, crashes, settings_of
 from studies.planted import build
@@ -68,6 +70,20 @@ def test_a_file_however_spelt_predicts_as_the_frame_does(config, new, tmp_path):
     for table in written, pd.read_parquet(tmp_path / "out.parquet"):
         np.testing.assert_allclose(table[CHANCES], expected, atol=1e-6)
     assert set(written["plate"]) == {"007"} and set(written["predicted"]) <= set(LEVELS)
+
+
+def test_only_codes_that_every_source_shares_are_missing_and_only_in_features(config, new, tmp_path):
+    new.assign(speed=99, case="-1").to_csv(tmp_path / "new.csv", index=False)
+    sources = {"people": {"path": "a.csv", "missing": ["-1"]}, "roads": {"path": "b.csv", "missing": ["-1", "99"]}}
+    both = config.model_copy(update={"sources": type(config.sources)(**sources)})
+    from_file = fleetrisk.predict(both, tmp_path / "new.csv").table
+    np.testing.assert_allclose(from_file[CHANCES], fleetrisk.predict(both, new.assign(speed=99)).table[CHANCES])
+    assert set(from_file.case) == {"-1"}
+
+
+def test_a_code_that_lost_its_padding_is_still_known():
+    months = Category("month", ["03", "11"], None) if "reference" in Category.__annotations__ else Category("month", ["03", "11"])
+    assert list(_as_in_training(pd.Series([3, 11]), months)) == ["03", "11"]
 
 
 def test_a_formula_stays_text(config, new, tmp_path):

@@ -94,6 +94,8 @@ def prepare_fold(fold: Fold, data: Dataset, seed: int, preparation: Preparation 
     else:
         imputer = None
     encoding = Encoding.fit(training)
+    if not encoding.features:
+        raise InputError("no feature varies enough within a training fold: add features, or supply more rows")
     train, test = Rows(encoding.transform(training), data.target[order], n_levels), encoding.transform(testing)
     start = int((~held).sum())
     identity = digest(fold.number, start, encoding, train.inputs.values, train.target, test.values)

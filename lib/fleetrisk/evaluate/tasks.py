@@ -35,7 +35,8 @@ class Runner:
 
     def __call__(self, title: str, task: Task, jobs: Sequence[tuple[Any, PreparedFold]]) -> list[Entry]:
         """Each job's `task(job, fold, seed)`. A job that fails gives `{"failure": reason}`, and is not kept."""
-        code = [code_of(model) for model in sorted({job.model for job, _ in jobs if isinstance(job, Candidate)})]
+        parts = [part for job, _ in jobs for part in (job if isinstance(job, tuple) else [job])]
+        code = [code_of(model) for model in sorted({part.model for part in parts if isinstance(part, Candidate)})]
         context = digest(task.__module__, task.__name__, "".join(code), self.seed)
         keys = [digest(context, job, fold.identity) for job, fold in jobs]
         done = {key: entry for key in dict.fromkeys(keys) if (entry := self.journal.get(key))}

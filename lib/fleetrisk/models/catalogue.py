@@ -1,6 +1,7 @@
 """The classifiers that studies and stored models refer to by name. Each is imported when first used."""
 
 import inspect
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -59,9 +60,9 @@ def title_of(name: str) -> str:
 
 
 def code_of(name: str) -> str:
-    """The source of a user's own estimator, which can change while no version does."""
+    """The module of a user's own estimator, which can change while no version does."""
     try:
-        return inspect.getsource(resolve_name(name)) if is_own(name) else ""
+        return Path(inspect.getfile(resolve_name(name))).read_text("utf-8") if is_own(name) else ""
     except (ImportError, AttributeError, ValueError, OSError, TypeError):  # fitting it will say what is wrong
         return ""
 

@@ -24,6 +24,7 @@ NEIGHBOUR_ROWS = 20_000
 """k-nearest neighbours keeps a sample of this many rows."""
 ROWS_PER_TREE = 20_000
 MAX_EPOCHS, EPOCH_PATIENCE = 200, 3
+_USUAL_C = 0.1
 _DOUBT = 0.01
 """Votes can be unanimous and wrong, so the class shares keep this much say."""
 
@@ -72,14 +73,16 @@ class Logit(ScikitLearner):
 
     @classmethod
     def fit(cls, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Self:
-        path = [settings.get("C", 0.1)] if "C" in settings or not holdout else 3.0 ** np.arange(-5, 4)
+        path = [settings.get("C", _USUAL_C)] if "C" in settings or not holdout else 3.0 ** np.arange(-5, 4)
         best: tuple[float, Self] | None = None
         for strength in path:
             chosen = {"max_iter": 300} | settings | {"C": float(strength)}
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 model = LogisticRegression(**chosen).fit(rows.inputs.design, rows.target, sample_weight=rows.weights)
             fit = cls(model, chosen)
-            loss = holdout.loss(fit.predict_proba(holdout.inputs)) if holdout else 0
+            # A hold-out of a few rows is easily talked into no penalty at all, so weaker ones must earn their place.
+            doubt = max(0.0, np.log(strength / _USUAL_C)) ** 2 / 2
+            loss = len(holdout) * holdout.loss(fit.predict_proba(holdout.inputs)) + doubt if holdout else 0
             if best and loss >= best[0]:
                 break
             best = loss, fit

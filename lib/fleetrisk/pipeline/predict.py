@@ -16,7 +16,7 @@ from fleetrisk.prepare.encoding import Category, Number, as_categories, require_
 from fleetrisk.store import Lake
 
 _ROWS_PER_BLOCK = 100_000
-_STRANGE_SHARE = 0.9
+_STRANGE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
     if not isinstance(table, pd.DataFrame):
         if to and Path(to).resolve() == Path(table).resolve():
             raise InputError(f"{to} is the file to predict from: write to another")
-        table = read_table(Path(table), config, {column.name for column in columns if isinstance(column, Number)})
+        table = read_table(Path(table), config, bundle.features, {column.name for column in columns if isinstance(column, Number)})
 
     named = table.rename(columns=lambda name: column_name(str(name)))
     require_columns(named, bundle.features)
@@ -46,6 +46,8 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
         raise InputError(f"two columns are named {twice[0]!r}: rename one")
     inputs = named[bundle.features].copy()
     cautions = [] if model.beats_guess else ["This model is not shown to beat a guess from class shares."]
+    if empty := [name for name in inputs if len(inputs) > 1 and not inputs[name].count()]:
+        cautions.append(f"No row has a value for {', '.join(empty)}.")
     for column in columns:
         if isinstance(column, Category):
             inputs[column.name] = values = _as_in_training(inputs[column.name], column)
@@ -71,11 +73,13 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
 
 
 def _as_in_training(values: pd.Series, column: Category) -> pd.Categorical:
-    """A file may spell the code 7 as 7.0 or 07, and a flag as TRUE."""
+    """A file may spell the code 7 as 7.0 or 07, or the code 07 as 7, and a flag as TRUE."""
 
     def spelled(value: str) -> str:
         number = pd.to_numeric(value, errors="coerce")
         spellings = [value, *([str(int(number))] if float(number).is_integer() else []), value.lower()]
+        padded = [known for known in column.categories if known.isdecimal() and int(known) == number]
+        spellings += padded if len(padded) == 1 else []
         return next((spelling for spelling in spellings if spelling in column.categories), value)
 
     categories = as_categories(values)

@@ -1,6 +1,7 @@
 """A whole table in from a user's file, and out to one."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -21,7 +22,7 @@ _FORMULA = r"^(?![+-]?\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])"
 """What a spreadsheet would run. A signed number is harmless."""
 
 
-def read_table(path: Path, config: Config, numbers: Collection[str]) -> pd.DataFrame:
+def read_table(path: Path, config: Config, features: Collection[str], numbers: Collection[str]) -> pd.DataFrame:
     """Every row, or an error. All columns but `numbers` stay text, so that identifiers come back as they were."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
@@ -29,16 +30,18 @@ def read_table(path: Path, config: Config, numbers: Collection[str]) -> pd.DataF
     agreed: dict[str, Any] = {
         key: values.pop() for key in ("encoding", "decimal") if len(values := {getattr(p, key) for p in parts}) == 1
     }
-    missing = sorted({word for part in parts for word in part.missing})
+    # One source's code for no value may be a true value in another's column.
+    missing = sorted(set.intersection(*(set(part.missing) for part in parts))) if parts else []
     [file] = find_files(path.absolute().parent, "predict", [Part(path=path.name, missing=missing, **agreed)])
     with file_errors(file.name):
         names = [name for name in map(column_name, open_file(file).header) if name]
     kinds: dict[str, Kind] = dict.fromkeys(names, "id")
-    text = _read(file, kinds, config.timezone)
+    text = _read(replace(file, part=Part(path=path.name, **agreed)), kinds, config.timezone)
+    given = text[[name for name in names if name not in features]]
     for name in set(names) & set(numbers):
-        words = {word.lower() for word in text[name].dropna().unique()}
+        words = {word.lower() for word in text[name].dropna().unique() if word not in missing}
         kinds[name] = "flag" if words and words <= {"true", "false"} else "number"
-    return _read(file, kinds, config.timezone)
+    return _read(file, kinds, config.timezone).assign(**dict(given.items()))
 
 
 def _read(file: SourceFile, kinds: dict[str, Kind], timezone: str) -> pd.DataFrame:

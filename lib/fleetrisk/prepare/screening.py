@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 _ID_NAME = re.compile(r"(^|_)(id|key|index|ref|reference|serial)($|_)")
+IDENTIFIER = "an identifier"
 _DENSE = 3
 """Distinct whole numbers that span at most this many times their count are a numbering, not a measurement."""
 
@@ -51,7 +52,7 @@ class Screening:
         if self.stability is not None and measures["stability"] >= self.stability:
             return f"{measures['stability']:.0%} of its values are the same"
         if measures["id_ness"] >= self.id_ness and not (self.keep_measurements and _is_measurement(column)):
-            return f"an identifier: {measures['id_ness']:.0%} of its values differ"
+            return f"{IDENTIFIER}: {measures['id_ness']:.0%} of its values differ"
         if measures["informative_rows"] < min(self.informative_rows, max(1, len(column) // 50)):
             return f"only {measures['informative_rows']} rows differ from the rest"
         return None

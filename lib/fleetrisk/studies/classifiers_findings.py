@@ -50,11 +50,14 @@ def about_balancing(balancing: pd.DataFrame, comparison: Comparison) -> list[Fin
 def about_audit(audit: pd.DataFrame) -> list[Finding]:
     if audit.empty:
         return []
-    row = audit.loc[audit["optimistic_g_mean"].idxmax()]
+    row = audit.loc[audit["optimistic_auc"].idxmax()]
+    # Labels compare only where the honest side was balanced too; AUC does not depend on that.
+    scores = {"an AUC": "auc"} | ({"a G-mean": "g_mean"} if row["treatment"] == "smote" else {})
+    claimed = " and ".join(f"{words} of {row[f'optimistic_{name}']:.2f}" for words, name in scores.items())
+    honest = " and ".join(f"{row[f'honest_{name}']:.2f}" for name in scores.values())
     text = (
-        f"Balancing before splitting, as some papers do, would credit {title_of(row['model'])} with a G-mean of "
-        f"{row['optimistic_g_mean']:.2f} and an AUC of {row['optimistic_auc']:.2f}. Those figures are optimistic: on "
-        f"real, unseen rows it has {row['honest_g_mean']:.2f} and {row['honest_auc']:.2f}."
+        f"Balancing before splitting, as some papers do, would credit {title_of(row['model'])} with {claimed}. "
+        f"That protocol is optimistic: on real, unseen rows it has {honest}."
     )
     return [Finding(text)]
 

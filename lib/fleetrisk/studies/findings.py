@@ -29,6 +29,8 @@ def about_models(comparison: Comparison, sample: Sample) -> list[Finding]:
         findings = [Finding(f"The best model, {model}, beats a guess from class shares: {evidence}.", "good")]
     else:
         verdict = f"The best model, {model}, is not shown to beat a guess from class shares: {evidence}."
+        if low > 0:
+            verdict += f" That rests on fewer than {MIN_EVENTS} independent tested cases of some level."
         findings = [Finding(f"{verdict} Do not base decisions on its scores.", "warning")]
     labelled = comparison.tables["confusion"].query("rows > 0")["predicted"].unique()
     if len(labelled) == 1:

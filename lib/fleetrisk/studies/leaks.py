@@ -1,5 +1,6 @@
 """Keeps the columns that give the target away out of a study, and says so."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import pandas as pd
@@ -11,28 +12,22 @@ from fleetrisk.evaluate.audit import leaking_features
 from fleetrisk.parallel import Map
 from fleetrisk.studies.outcome import Finding
 from fleetrisk.studies.roles import UNUSED
-from fleetrisk.studies.sample import Sample
+from fleetrisk.studies.sample import Sample, leaving_out
 
 
-def without_leaks(sample: Sample, study: Study, spread: Map) -> tuple[Sample, list[Finding]]:
-    """Adds the table `leaks`. A column that `study.features` lists is the user's choice, and stays."""
+def without_leaks(sample: Sample, study: Study, spread: Map, named: Collection[str | None] = ()) -> tuple[Sample, list[Finding]]:
+    """Adds the table `leaks`. A column that `study.features` lists, or that is `named`, stays."""
     with progress.step("Looking for leaks"):
         table = leaking_features(sample.explaining, study.seed, spread)
-    table["left_out"] = table["leaks"] & (study.features is None)
+    table["left_out"] = table["leaks"] & (study.features is None) & ~table["feature"].isin(named)
     gone = list(table["feature"][table["left_out"]])
-    scoring, explaining = (
-        replace(data, frame=data.frame.drop(columns=gone, errors="ignore"))
-        for data in (sample.scoring, sample.explaining)
-    )
-    if scoring.frame.columns.empty:
+    sample = leaving_out(sample, gone, "gives the target away")
+    if sample.scoring.frame.columns.empty:
         raise InputError(
             f"every feature nearly determines {study.target} ({', '.join(gone)}): "
             "if they really are known beforehand, list them in study.features"
         )
-    roles = sample.tables["features"].copy()
-    roles.loc[roles["feature"].isin(gone), ["use", "reason"]] = UNUSED, "gives the target away"
-    tables = sample.tables | {"features": roles, "leaks": table}
-    return replace(sample, scoring=scoring, explaining=explaining, tables=tables), _about(table[table["leaks"]])
+    return replace(sample, tables=sample.tables | {"leaks": table}), _about(table[table["leaks"]])
 
 
 def _about(leaks: pd.DataFrame) -> list[Finding]:

@@ -76,6 +76,16 @@ def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Samp
     )
 
 
+def leaving_out(sample: Sample, features: list[str], reason: str) -> Sample:
+    scoring, explaining = (
+        replace(data, frame=data.frame.drop(columns=features, errors="ignore"))
+        for data in (sample.scoring, sample.explaining)
+    )
+    roles = sample.tables["features"].copy()
+    roles.loc[roles["feature"].isin(features), ["use", "reason"]] = UNUSED, reason
+    return replace(sample, scoring=scoring, explaining=explaining, tables=sample.tables | {"features": roles})
+
+
 def _usable_rows(table: pa.Table, study: Study, unit: str) -> tuple[pa.Table, dict[str, int]]:
     funnel = {"in the table": len(table)}
     if unit == "claims" and "exclusion" in table.column_names:
@@ -93,6 +103,8 @@ def _usable_rows(table: pa.Table, study: Study, unit: str) -> tuple[pa.Table, di
 
 
 def _typed(column: pa.ChunkedArray, categorical: bool) -> np.ndarray | pd.Categorical:
+    # A flag written as 1 or nothing says all that it has to say by being missing.
+    categorical |= column.null_count >= MIN_ROWS and pc.count_distinct(column).as_py() == 1
     if not categorical and (is_number(column.type) or pa.types.is_boolean(column.type)):
         return column.cast(pa.float64(), safe=False).to_numpy()
     return as_categories(column.to_pandas(integer_object_nulls=True))

@@ -16,14 +16,16 @@ from fleetrisk.models.catalogue import GUESS
 from fleetrisk.models.learner import Settings
 from fleetrisk.parallel import Map
 from fleetrisk.prepare.encoding import Encoding
+from fleetrisk.prepare.screening import IDENTIFIER, Screening
 from fleetrisk.studies.effects import estimate_effects
 from fleetrisk.studies.factors import contrasts
 from fleetrisk.studies.factors.description import by_category
 from fleetrisk.studies.factors.forests import CUT, FactorExperiment, GiniCut, forest_tables
 from fleetrisk.studies.factors.words import about_stratum
 from fleetrisk.studies.findings import about_models
+from fleetrisk.studies.leaks import without_leaks
 from fleetrisk.studies.outcome import Finding, Outcome, Selected
-from fleetrisk.studies.sample import Sample
+from fleetrisk.studies.sample import Sample, leaving_out
 from fleetrisk.studies.splits import folds_of
 
 WHOLE, ONE_GROUP = "all rows", "all columns"
@@ -41,10 +43,11 @@ class _Contest:
 
 
 def run(sample: Sample, study: Factors, spread: Map) -> Outcome:
+    sample, findings = without_leaks(_without_identifiers(sample), study, spread, named=[study.stratum])
     strata, funnel = _strata(sample, study)
     sample_rows = np.logical_or.reduce(list(strata.values()))
     whole = _rows_of(sample.scoring, sample_rows)
-    findings, parts, sizes, pooled = [], [], [], None
+    parts, sizes, pooled = [], [], None
     for name, rows in strata.items():
         data = _rows_of(sample.explaining, rows)
         title = name[:1].upper() + name[1:]
@@ -73,6 +76,12 @@ def run(sample: Sample, study: Factors, spread: Map) -> Outcome:
         "levels": sample.tables["levels"].assign(rows=whole.counts, share=whole.counts / len(whole.target)),
     }
     return Outcome(findings, sample.tables | comparison.tables | tables, Selected(predictor, comparison.selection))
+
+
+def _without_identifiers(sample: Sample) -> Sample:
+    """Gini importance favours a column that tells every row from every other."""
+    review = Screening().review(sample.explaining.frame).dropna(subset="reason")
+    return leaving_out(sample, list(review["feature"][review["reason"].astype(str).str.startswith(IDENTIFIER)]), IDENTIFIER)
 
 
 def _strata(sample: Sample, study: Factors) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
