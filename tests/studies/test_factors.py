@@ -117,7 +117,7 @@ def test_noise_in_one_column_without_strata_or_groups_claims_nothing(tmp_path):
     outcome = run(crashes()[["sex", "hurt"]][:120], stratum=None, factors={}, split="holdout", test_share=0.3)
     assert "No model is shown to beat a guess" in outcome.findings[0].text
     assert not any("highest" in finding.text for finding in outcome.findings)
-    assert "Tree: all rows" in page_of(outcome, tmp_path)
+    assert "no split survives cross-validation" in page_of(outcome, tmp_path)
 
 
 def test_a_column_that_decides_the_outcome_has_a_rule_but_no_odds_ratio(tmp_path):

@@ -81,6 +81,8 @@ def tree(table: pd.DataFrame) -> Figure:
         wrap(branch.replace("_", " "), int(_TEXT_WIDTH - indent), max_lines=_MOST_LINES, break_on_hyphens=False)
         for branch, indent in zip(table["branch"], indents, strict=True)
     ]
+    if len(table) == 1:
+        texts[0].append("(no split survives cross-validation)")
     tops = np.cumsum([1.5, *(len(lines) + 0.4 for lines in texts)])
     figure, axes = _panel(_LINE_INCHES * tops[-1] + 0.1)
     axes.set(xlim=(-1, _TREE_WIDTH), ylim=(tops[-1] - 0.5, -0.5))

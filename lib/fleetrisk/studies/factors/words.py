@@ -81,7 +81,9 @@ def _odds(effects: Effects, severe: str) -> str:
     if named:
         text = f"other things equal, the odds of {severe} are {'; '.join(named).replace('_', ' ')}."
     if len(unbounded := effects.table["term"][effects.table["estimate"].isna()]):
-        text += f" There is none for {'; '.join(unbounded).replace('_', ' ')}, where the rows all have one outcome."
+        text += (
+            f" No odds ratio exists for {'; '.join(unbounded).replace('_', ' ')}, where the rows all have one outcome."
+        )
     if capped := (effects.omitted["reason"] == CAPPED).sum():
         text += f" There are too few rows to examine {capped} more terms."
     return text
