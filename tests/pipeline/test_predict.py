@@ -82,7 +82,7 @@ def test_only_codes_that_every_source_shares_are_missing_and_only_in_features(co
 
 
 def test_a_code_that_lost_its_padding_is_still_known():
-    months = Category("month", ["03", "11"], None) if "reference" in Category.__annotations__ else Category("month", ["03", "11"])
+    months = Category("month", ["03", "11"], gaps=False)
     assert list(_as_in_training(pd.Series([3, 11]), months)) == ["03", "11"]
 
 

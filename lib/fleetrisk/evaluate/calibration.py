@@ -49,9 +49,13 @@ class Calibration:
             fitted = log_softmax(slope * evidence + np.log(shares) + shifts, axis=1)
             residuals = weights * (np.exp(fitted) - observed)
             spread = SHIFT_PRIOR_SCALE**2 + shifts @ shifts
-            loss = ((slope - 1) / SLOPE_PRIOR_SD) ** 2 / 2 + doubt * np.log(spread) - (weights * observed * fitted).sum()
+            loss = (
+                ((slope - 1) / SLOPE_PRIOR_SD) ** 2 / 2 + doubt * np.log(spread) - (weights * observed * fitted).sum()
+            )
             by_slope = (slope - 1) / SLOPE_PRIOR_SD**2 + (residuals * evidence).sum()
-            return loss / len(target), np.r_[by_slope, residuals.sum(axis=0) + 2 * doubt * shifts / spread] / len(target)
+            return loss / len(target), np.r_[by_slope, residuals.sum(axis=0) + 2 * doubt * shifts / spread] / len(
+                target
+            )
 
         def solve(point: np.ndarray, doubt: float) -> OptimizeResult:
             bounds = [(0.05, 20)] + [(None, None)] * len(shares)

@@ -38,7 +38,9 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
     if not isinstance(table, pd.DataFrame):
         if to and Path(to).resolve() == Path(table).resolve():
             raise InputError(f"{to} is the file to predict from: write to another")
-        table = read_table(Path(table), config, bundle.features, {column.name for column in columns if isinstance(column, Number)})
+        table = read_table(
+            Path(table), config, bundle.features, {column.name for column in columns if isinstance(column, Number)}
+        )
 
     named = table.rename(columns=lambda name: column_name(str(name)))
     require_columns(named, bundle.features)

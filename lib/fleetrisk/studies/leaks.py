@@ -11,11 +11,12 @@ from fleetrisk.errors import InputError
 from fleetrisk.evaluate.audit import leaking_features
 from fleetrisk.parallel import Map
 from fleetrisk.studies.outcome import Finding
-from fleetrisk.studies.roles import UNUSED
 from fleetrisk.studies.sample import Sample, leaving_out
 
 
-def without_leaks(sample: Sample, study: Study, spread: Map, named: Collection[str | None] = ()) -> tuple[Sample, list[Finding]]:
+def without_leaks(
+    sample: Sample, study: Study, spread: Map, named: Collection[str | None] = ()
+) -> tuple[Sample, list[Finding]]:
     """Adds the table `leaks`. A column that `study.features` lists, or that is `named`, stays."""
     with progress.step("Looking for leaks"):
         table = leaking_features(sample.explaining, study.seed, spread)

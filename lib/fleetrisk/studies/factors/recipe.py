@@ -81,7 +81,9 @@ def run(sample: Sample, study: Factors, spread: Map) -> Outcome:
 def _without_identifiers(sample: Sample) -> Sample:
     """Gini importance favours a column that tells every row from every other."""
     review = Screening().review(sample.explaining.frame).dropna(subset="reason")
-    return leaving_out(sample, list(review["feature"][review["reason"].astype(str).str.startswith(IDENTIFIER)]), IDENTIFIER)
+    return leaving_out(
+        sample, list(review["feature"][review["reason"].astype(str).str.startswith(IDENTIFIER)]), IDENTIFIER
+    )
 
 
 def _strata(sample: Sample, study: Factors) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
