@@ -122,7 +122,7 @@ def test_noise_in_one_column_without_strata_or_groups_claims_nothing(tmp_path):
 
 def test_a_column_that_decides_the_outcome_has_a_rule_but_no_odds_ratio(tmp_path):
     table = pd.DataFrame({"hurt": ["bad", "mild"] * 30, "taken_to": ["hospital", "home"] * 30})
-    outcome = run(table, stratum=None, factors={}, folds=2)
+    outcome = run(table, stratum=None, factors={}, features=["taken_to"], folds=2)
     text = " ".join(finding.text for finding in outcome.findings)
     assert "highest where taken to is hospital (100% of 30 rows)" in text
     assert "where the rows all have one outcome" in text

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
-from scipy.special import log_softmax, softmax
+from scipy.optimize import minimize
+from scipy.special import log_softmax, logit, softmax
 
 SLOPE_PRIOR_SD = 0.3
 """A hold-out of a few dozen rows should barely move the slope from 1."""
-SHIFT_PRIOR_SCALE = 0.1
-"""Of a Cauchy prior: a few rows cannot shift the class shares, yet a model that is far off is still put right."""
+CHANCE_ERRORS = 3
+"""The standard errors by which a hold-out may miss the class shares and shift nothing."""
 
 
 def log_of(probabilities: np.ndarray) -> np.ndarray:
@@ -39,32 +39,31 @@ class Calibration:
         counts, start = np.bincount(target, minlength=len(shares)), np.log(shares if trained_on is None else trained_on)
         if not counts.all():
             return cls(1.0, (np.log(shares) - start).tolist())
-        weights = len(target) * (shares / counts)[target, None]
+        weights = (shares / counts)[target, None]
         observed = np.eye(len(shares))[target]
-        evidence = log_of(probabilities) - start
+        evidence, stiffness = log_of(probabilities) - start, 1 / (SLOPE_PRIOR_SD**2 * len(target))
 
-        def loss_and_gradient(point: np.ndarray, doubt: float) -> tuple[float, np.ndarray]:
+        def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
             """With no shift, a row that tells nothing gets the class shares."""
-            slope, shifts = point[0], point[1:] - point[1:].mean()
+            slope, shifts = point[0], point[1:]
             fitted = log_softmax(slope * evidence + np.log(shares) + shifts, axis=1)
             residuals = weights * (np.exp(fitted) - observed)
-            spread = SHIFT_PRIOR_SCALE**2 + shifts @ shifts
-            loss = (
-                ((slope - 1) / SLOPE_PRIOR_SD) ** 2 / 2 + doubt * np.log(spread) - (weights * observed * fitted).sum()
-            )
-            by_slope = (slope - 1) / SLOPE_PRIOR_SD**2 + (residuals * evidence).sum()
-            return loss / len(target), np.r_[by_slope, residuals.sum(axis=0) + 2 * doubt * shifts / spread] / len(
-                target
-            )
+            loss = stiffness * (slope - 1) ** 2 / 2 - (weights * observed * fitted).sum()
+            return loss, np.r_[stiffness * (slope - 1) + (residuals * evidence).sum(), residuals.sum(axis=0)]
 
-        def solve(point: np.ndarray, doubt: float) -> OptimizeResult:
-            bounds = [(0.05, 20)] + [(None, None)] * len(shares)
-            return minimize(loss_and_gradient, point, (doubt,), jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-10)
-
-        # The prior's heavy tail makes two valleys: near no shift, and near the hold-out's own.
-        unshifted = np.r_[1.0, np.zeros(len(shares))]
-        best = min((solve(point, 1) for point in (unshifted, solve(unshifted, 0).x)), key=lambda found: found.fun).x
-        return cls(float(best[0]), (np.log(shares) - best[0] * start + best[1:] - best[1:].mean()).tolist())
+        first = np.r_[1.0, np.zeros(len(shares))]
+        bounds = [(0.05, 20)] + [(None, None)] * len(shares)
+        best = minimize(loss_and_gradient, first, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-10).x
+        slope, shifts = float(best[0]), best[1:]
+        # A few rows miss the class shares by chance, and only what lies beyond that is the model's own miss.
+        unshifted = softmax(slope * evidence + np.log(shares), axis=1)
+        miss = np.square((weights * unshifted).sum(axis=0) - shares).sum()
+        # Rows that happen to be unlikely also vary little, so the spread is judged at the real shares too.
+        at_shares = (shares * (1 - shares)) ** 2 * logit(unshifted.clip(1e-3, 1 - 1e-3)).var(axis=0, ddof=1)
+        spread = np.maximum(unshifted.var(axis=0, ddof=1), at_shares).sum() * np.square(weights).sum()
+        by_chance = spread * (CHANCE_ERRORS**2 if trained_on is None else 1)  # balancing is expected to leave a miss
+        trust = 1 - by_chance / miss if miss > by_chance else 0
+        return cls(slope, (np.log(shares) - slope * start + trust * shifts).tolist())
 
     def apply(self, probabilities: np.ndarray) -> np.ndarray:
         return softmax(self.slope * log_of(probabilities) + self.offsets, axis=1)
