@@ -57,5 +57,5 @@ def test_goods_vehicle_drivers(shared, tmp_path):
 
     data = draw_sample(Lake(config.lake).read(f"study_input/{config.study.name}"), config.study, {}).scoring
     for losses in baseline_losses(data, folds_of(data, config.study)).values():
-        # A paired difference between two good models has an error of about 0.002 here.
+        # A paired difference between two good models has a standard error of about 0.002 here.
         assert tables["selection"][0]["log_loss"] < losses.mean() + 0.004

@@ -141,9 +141,13 @@ SECTIONS = (
             Table(
                 "screening",
                 "Screening, on all rows",
-                {"feature": label, "kept": "", "reason": ""}
-                | dict.fromkeys(("id_ness", "stability", "missing"), ".1%")
-                | {"informative_rows": ""},
+                {
+                    "feature": label,
+                    "kept": "",
+                    "reason": "",
+                    **dict.fromkeys(("id_ness", "stability", "missing"), ".1%"),
+                    "informative_rows": "",
+                },
                 "ID-ness is the share of values that differ, and stability the share of the commonest.",
                 folded=True,
             ),
