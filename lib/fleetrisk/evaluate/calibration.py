@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logit, softmax
+from scipy.special import log_softmax, logit, softmax, stdtrit
 
 SLOPE_PRIOR_SD = 0.3
 """A hold-out of a few dozen rows should barely move the slope from 1."""
-CHANCE_ERRORS = 3
-"""The standard errors by which a hold-out may miss the class shares and shift nothing."""
+CHANCE = 0.002
+"""How often a hold-out may shift the class shares of a model that has them right."""
 
 
 def log_of(probabilities: np.ndarray) -> np.ndarray:
@@ -61,7 +61,8 @@ class Calibration:
         # Rows that happen to be unlikely also vary little, so the spread is judged at the real shares too.
         at_shares = (shares * (1 - shares)) ** 2 * logit(unshifted.clip(1e-3, 1 - 1e-3)).var(axis=0, ddof=1)
         spread = np.maximum(unshifted.var(axis=0, ddof=1), at_shares).sum() * np.square(weights).sum()
-        by_chance = spread * (CHANCE_ERRORS**2 if trained_on is None else 1)  # balancing is expected to leave a miss
+        errors = stdtrit(len(target) - 1, 1 - CHANCE / 2) if trained_on is None else 1  # balancing does leave a miss
+        by_chance = spread * errors**2
         trust = 1 - by_chance / miss if miss > by_chance else 0
         return cls(slope, (np.log(shares) - slope * start + trust * shifts).tolist())
 
