@@ -108,8 +108,14 @@ class Experiment:
         """Each fold's `features`, most important first, and their `shares` of the importance."""
         return self._once("Ranking columns", rank_columns, None)
 
+    def adopt(self, name: str, treated: Sequence[PreparedFold]) -> None:
+        """Takes folds that were treated elsewhere, for candidates that name this treatment."""
+        self._made[name] = treated
+
     def treated(self, name: str) -> Sequence[PreparedFold]:
         """Treatments that share a sampler share its rows."""
+        if name in self._made:
+            return self._made[name]
         treatment = self.treatments[name]
         if treatment == Treatment():
             return self.prepared

@@ -25,6 +25,8 @@ class Treatment:
     """The levels weigh the same."""
     keep: int | None = None
     """How many of the most important columns stay."""
+    fill: float = 1
+    """A sampler brings each level up to this many times the commonest level's rows."""
 
 
 TREATMENTS = {
@@ -40,6 +42,7 @@ _TITLES = {
     "gini_cut": "Gini cut",
     "none": "no treatment",
     "smote": "SMOTE",
+    "wgan": "WGAN",
     "reduced": "top columns",
     "smote_reduced": "SMOTE and top columns",
 }
@@ -49,14 +52,18 @@ def treatment_title(name: str) -> str:
     return _TITLES.get(name, name.replace("_", " "))
 
 
-def _lacking(rows: Rows) -> np.ndarray:
-    return rows.counts.max() - rows.counts
+def _lacking(rows: Rows, fill: float) -> np.ndarray:
+    return np.maximum(round(fill * rows.counts.max()) - rows.counts, 0)
+
+
+def rows_wanted(fold: PreparedFold, fill: float = 1) -> np.ndarray:
+    """Of each level: enough to fill the fold with or without its hold-out."""
+    return np.maximum(_lacking(fold.inner, fill), _lacking(fold.train, fill))
 
 
 def synthesise(sampler: str, fold: PreparedFold, seed: int) -> Entry:
-    """Enough rows to balance the fold with or without its hold-out, none of them made from the hold-out."""
-    rows = fold.inner
-    wanted = np.maximum(_lacking(rows), _lacking(fold.train))
+    """No row is made from the hold-out."""
+    rows, wanted = fold.inner, rows_wanted(fold)
     seed = seed_for(seed, fold.number, sampler)
     values = resolve_name(sampler)(rows.inputs.values, rows.target, rows.inputs.categorical, wanted, seed)
     return {"values": values, "target": np.repeat(np.arange(rows.n_levels), wanted)}
@@ -84,7 +91,8 @@ def treat(job: tuple[Treatment, Entry | None, Entry | None], fold: PreparedFold)
     def balanced(rows: Rows) -> Rows:
         if not synthetic:
             return rows.weighted_to(np.full(rows.n_levels, 1 / rows.n_levels))
-        new = np.concatenate([np.flatnonzero(synthetic["target"] == k)[:n] for k, n in enumerate(_lacking(rows))])
+        lacking = _lacking(rows, treatment.fill)
+        new = np.concatenate([np.flatnonzero(synthetic["target"] == k)[:n] for k, n in enumerate(lacking)])
         values = np.concatenate([rows.inputs.values, synthetic["values"][new][:, kept]])
         return Rows(
             encoding.expand(np.asfortranarray(values)), np.r_[rows.target, synthetic["target"][new]], rows.n_levels
