@@ -1,6 +1,6 @@
 """A fold's rows, screened, imputed and encoded once for all the models that will be fitted on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,28 @@ class Dataset:
     """Each row's group, counted from 0."""
     times: np.ndarray | None = None
     """Numbers in the order of the rows' times, where folds run forward."""
+    weights: np.ndarray | None = None
+    """Positive. A study's frequency weights have become rows, which folds can part, and so leave none here."""
+    survey: bool = False
+    """The weights are a survey's, whose scale means nothing, and `groups` are its sampling units."""
+
+    def rows(self, chosen: np.ndarray) -> "Dataset":
+        """By a mask or by places. Groups are counted anew."""
+        times, weights = (None if values is None else values[chosen] for values in (self.times, self.weights))
+        return replace(
+            self,
+            frame=self.frame.iloc[chosen].reset_index(drop=True),
+            target=self.target[chosen],
+            groups=np.unique(self.groups[chosen], return_inverse=True)[1],
+            times=times,
+            weights=weights,
+        )
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Of the weight, where there are weights."""
+        totals = np.bincount(self.target, self.weights, len(self.levels))
+        return totals / totals.sum()
 
     @property
     def counts(self) -> np.ndarray:

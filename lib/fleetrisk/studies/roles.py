@@ -67,11 +67,11 @@ def assign_roles(schema: pa.Schema, study: Study, group: str | None, built: Mapp
 
     built_features = [name for kind in ("ratios", "vehicle", "census") for name in built.get(kind, [])]
     offered = study.features or (schema.names if study.query else [*built_features, STATE])
-    return [role(name) for name in offered if name in schema.names and name not in (study.target, group)]
+    return [role(name) for name in offered if name in schema.names and name not in (*study.reserved.values(), group)]
 
 
 def _require_columns(columns: Sequence[str], study: Study) -> None:
-    named = {"target": [study.target], "group": [study.group] if study.group else []} | {
+    named = {key: [name] for key, name in study.reserved.items()} | {
         key: getattr(study, key) or [] for key in ("features", "exclude", "categorical", "scoring_census")
     }
     if isinstance(study, Validated) and study.time:

@@ -14,6 +14,7 @@ from fleetrisk.errors import InputError
 from fleetrisk.evaluate.loop import Dataset
 from fleetrisk.prepare.encoding import MIN_ROWS, Encoding, as_categories
 from fleetrisk.studies.roles import EXPLAINS, SCORES, UNUSED, Role, assign_roles, is_number, is_of_claims
+from fleetrisk.studies.weights import apply_weights, require_nested, weights_in
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,20 @@ def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Samp
     unit = "claims" if is_of_claims(table.schema, study) else "rows"
     table, funnel = _usable_rows(table, study, unit)
 
+    weight = study.weights.column if study.weights and study.weights.type == "survey" else None
+    if study.weights and study.weights.unit:
+        require_nested(table, group, study.weights.unit)
+        group = study.weights.unit
+
     wanted = [role.feature for role in roles if role.use != UNUSED]
-    table = table.select(
-        list(dict.fromkeys([*([group] if group else []), *wanted, study.target, *([time] if time else [])]))
-    )
+    table = table.select([name for name in dict.fromkeys([group, *wanted, study.target, time, weight]) if name])
     table = table.sort_by([(name, "ascending") for name in table.column_names])
     frame = pd.DataFrame({name: _typed(table[name], name in study.categorical) for name in wanted})
     data = Dataset(frame, _levels(table[study.target], study), study.levels, _groups(table, group))
     if time:
         data = replace(data, times=_times(table[time], time))
+    if weight:
+        data = replace(data, weights=weights_in(table, weight), survey=True)
     _require_every_level(data, study, unit, group)
 
     varying = Encoding.fit(frame).features
@@ -63,7 +69,7 @@ def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Samp
     explaining = [role.feature for role in roles if role.use in (SCORES, EXPLAINS)]
     tables = {
         "sample": pd.DataFrame(funnel.items(), columns=["step", "rows"]),
-        "levels": pd.DataFrame({"level": study.levels, "rows": data.counts, "share": data.counts / len(table)}),
+        "levels": pd.DataFrame({"level": study.levels, "rows": data.counts, "share": data.shares}),
         "features": pd.DataFrame(roles),
     }
     return Sample(
@@ -95,6 +101,9 @@ def _usable_rows(table: pa.Table, study: Study, unit: str) -> tuple[pa.Table, di
     if unknown := pc.sum(pc.is_null(table[study.target], nan_is_null=True)).as_py():
         funnel[f"left out: no {study.target}"] = unknown
         table = table.filter(pc.invert(pc.is_null(table[study.target], nan_is_null=True)))
+    if study.weights:
+        table, steps_by_weight = apply_weights(table, study.weights)
+        funnel |= steps_by_weight
     if not len(table):
         steps = "; ".join(f"{count:,} {step}" for step, count in funnel.items())
         remedy = "check study.query" if study.query else "check the claims' dates, amounts and vehicle ids"

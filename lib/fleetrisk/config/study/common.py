@@ -20,6 +20,20 @@ ColumnName = Annotated[str, AfterValidator(column_name)]
 EachOnce = AfterValidator(_each_once)
 
 
+class Weights(Section):
+    column: ColumnName
+    type: Literal["frequency", "survey"]
+    """A frequency counts the cases that a row stands for. A survey weight is the inverse of its chance to be drawn."""
+    unit: ColumnName | None = None
+    """What the survey drew as a whole. It takes the place of `group`, which is the default."""
+
+    @model_validator(mode="after")
+    def _unit_of_a_survey(self) -> Self:
+        if self.unit and self.type != "survey":
+            raise ValueError("only survey weights have a sampling unit: use study.group")
+        return self
+
+
 class Study(Section):
     kind: str
     name: str = Field(default_factory=lambda fields: fields.get("kind", ""))
@@ -31,12 +45,21 @@ class Study(Section):
     """From least to most severe."""
     group: ColumnName | None = None
     """Rows that share it stay in one fold. By default `vehicle_id`, where the table has it."""
+    weights: Weights | None = None
     features: Annotated[list[ColumnName], EachOnce] | None = Field(None, min_length=1)
     exclude: list[ColumnName] = []
     categorical: list[ColumnName] = []
     scoring_census: list[ColumnName] = []
     """The census and weather columns that may enter a scoring model. The rest only explain."""
     seed: int = Field(0, ge=0)
+
+    @property
+    def reserved(self) -> dict[str, str]:
+        """The columns that are no features, by the key that names them."""
+        named = {"target": self.target, "group": self.group}
+        if self.weights:
+            named |= {"weights.column": self.weights.column, "weights.unit": self.weights.unit}
+        return {key: name for key, name in named.items() if name}
 
     @field_validator("name")
     @classmethod
@@ -49,9 +72,18 @@ class Study(Section):
     def _consistent(self) -> Self:
         mistakes = [
             f"{name} is the {role}, so it cannot be one of the features"
-            for role, name in (("target", self.target), ("group", self.group))
+            for role, name in self.reserved.items()
             if name in (self.features or [])
         ]
+        if self.weights and self.weights.column in (self.target, self.group, self.weights.unit):
+            mistakes.append("weights.column must differ from target, group and weights.unit")
+        if self.weights and self.weights.unit == self.target:
+            mistakes.append("weights.unit must differ from target")
+        if self.weights and self.weights.type == "survey" and not isinstance(self, Validated):
+            mistakes.append(
+                f"a {self.kind} study refuses survey weights, as a weighted likelihood gives no valid posterior: "
+                "remove weights, and add what the sampling depended on to the features"
+            )
         if self.group == self.target:
             mistakes.append("group must differ from target")
         if self.target != "loss_level" and "levels" not in self.model_fields_set:

@@ -27,10 +27,10 @@ class Factors(Validated):
         grouped = [name for names in self.factors.values() for name in names]
         if twice := sorted({name for name in grouped if grouped.count(name) > 1}):
             raise ValueError(f"factors lists {', '.join(twice)} twice: a column belongs to one group")
-        if taken := {self.target, self.group, self.stratum} & set(grouped):
-            raise ValueError(f"factors cannot hold {min(map(str, taken))}, which is the target, group or stratum")
-        if self.stratum and self.stratum in (self.target, self.group, *self.exclude):
-            raise ValueError("stratum must differ from target and group, and cannot be in exclude")
+        if taken := {*self.reserved.values(), self.stratum} & set(grouped):
+            raise ValueError(f"factors cannot hold {min(map(str, taken))}, the target, group, weights or stratum")
+        if self.stratum and self.stratum in (*self.reserved.values(), *self.exclude):
+            raise ValueError("stratum must differ from target, group and weights, and cannot be in exclude")
         stratum = [self.stratum] if self.stratum else []
         if grouped and self.features not in (None, grouped + stratum):
             raise ValueError("factors already lists the features: remove features")
