@@ -76,31 +76,40 @@ def _cut(numbers: np.ndarray, is_level: np.ndarray, train: np.ndarray) -> np.nda
     return np.where(known, tree.fit(ranks[rows], is_level[rows]).apply(ranks) + 1, 0)
 
 
-def balance_first(experiment: Experiment, results: OutOfFold, folds: int) -> pd.DataFrame:
-    """Each model's honest scores, beside those from applying SMOTE to all rows and splitting afterwards.
+def balance_first(experiment: Experiment, results: OutOfFold, folds: int, treatment: str = "smote") -> pd.DataFrame:
+    """Each model's honest scores, beside those from balancing all rows and splitting afterwards.
 
     Both sides label by the model's own first choice, as the papers do. Nothing is ever selected by this.
     """
     honest: dict[str, tuple[Candidate, Predictions]] = {}
-    for candidate, predictions in sorted(results.predictions, key=lambda pair: pair[0].treatment != "smote"):
+    for candidate, predictions in sorted(results.predictions, key=lambda pair: pair[0].treatment != treatment):
         if candidate.model != GUESS:
             honest.setdefault(candidate.model, (candidate, predictions))
-    [mixed] = _unsplit(experiment).treated("smote")
+    # Another sampler's rows are too dear to make twice, and the final fit needs those of the whole table.
+    [mixed] = (_unsplit(experiment) if treatment == "smote" else experiment.on_all_rows).treated(treatment)
     settled = [replace(own, settings=results.choices_of(own)[0].settings) for own, _ in honest.values()]
-    tested = range(min(folds, AUDITED_FOLDS))
-    jobs = [((candidate, part, folds), mixed) for candidate in settled for part in tested]
-    entries = experiment.run("Auditing the balance-first protocol", _test_on_mixed_rows, jobs)
+    claimed = optimistic_scores(experiment, [(candidate, mixed) for candidate in settled], folds)
 
     rows = []
-    for place, (candidate, predictions) in enumerate(honest.values()):
-        own = entries[place * len(tested) : (place + 1) * len(tested)]
-        if not any("failure" in entry for entry in own):
+    for (candidate, predictions), optimistic in zip(honest.values(), claimed, strict=True):
+        if optimistic:
             assert predictions.raw_labels is not None
-            fair = Scorer(Predictions(predictions.probabilities, predictions.raw_labels), results.target, results.fold)
-            sides = {"honest": fair.overall(), "optimistic": _scores(own)}
+            fair = results.scorer(Predictions(predictions.probabilities, predictions.raw_labels))
+            sides = {"honest": fair.overall(), "optimistic": optimistic}
             scores = {f"{side}_{name}": sides[side][name] for name in AUDITED_SCORES for side in sides}
             rows.append({"model": candidate.model, "treatment": candidate.treatment} | scores)
     return pd.DataFrame(rows)
+
+
+def optimistic_scores(
+    experiment: Experiment, trials: Sequence[tuple[Candidate, PreparedFold]], folds: int
+) -> list[dict[str, float] | None]:
+    """Each candidate's scores when its fold's rows, synthetic ones too, are split at random. None where it fails."""
+    tested = range(min(folds, AUDITED_FOLDS))
+    jobs = [((candidate, part, folds), mixed) for candidate, mixed in trials for part in tested]
+    entries = iter(experiment.run("Auditing the balance-first protocol", _test_on_mixed_rows, jobs))
+    by_trial = ([next(entries) for _ in tested] for _ in trials)
+    return [None if any("failure" in entry for entry in own) else _scores(own) for own in by_trial]
 
 
 def _unsplit(experiment: Experiment) -> Experiment:
@@ -115,14 +124,17 @@ def _unsplit(experiment: Experiment) -> Experiment:
 
 
 def _test_on_mixed_rows(job: tuple[Candidate, int, int], fold: PreparedFold, seed: int) -> Entry:
-    (candidate, part, parts), rows = job, fold.whole
+    (candidate, part, parts), rows = job, fold.whole.at_most(3 * AUDITED_ROWS, seed)
     # Balanced rows need no stratifying, and synthetic ones belong to no group.
     test = np.random.default_rng(seed).permutation(len(rows)) % parts == part
     learner = fit_learner(candidate.model, rows[~test], candidate.settings, seed_for(seed, "audit", part))
-    return {"probabilities": learner.predict_proba(rows.inputs[test]), "target": rows.target[test]}
+    weights = np.ones(test.sum()) if rows.weights is None else rows.weights[test]
+    return {"probabilities": learner.predict_proba(rows.inputs[test]), "target": rows.target[test], "weights": weights}
 
 
 def _scores(entries: Sequence[Entry]) -> dict[str, float]:
-    probabilities, target = (np.concatenate([entry[name] for entry in entries]) for name in ("probabilities", "target"))
+    probabilities, target, weights = (
+        np.concatenate([entry[name] for entry in entries]) for name in ("probabilities", "target", "weights")
+    )
     fold = np.repeat(np.arange(len(entries)), [len(entry["target"]) for entry in entries])
-    return Scorer(Predictions(probabilities, probabilities.argmax(axis=1)), target, fold).overall()
+    return Scorer(Predictions(probabilities, probabilities.argmax(axis=1)), target, fold, weights).overall()

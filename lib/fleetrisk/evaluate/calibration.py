@@ -7,6 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logit, softmax, stdtrit
 
+from fleetrisk.models.learner import effective_rows
+
 SLOPE_PRIOR_SD = 0.3
 """A hold-out of a few dozen rows should barely move the slope from 1."""
 CHANCE = 0.002
@@ -30,18 +32,24 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, probabilities: np.ndarray, target: np.ndarray, shares: np.ndarray, trained_on: np.ndarray | None = None
+        cls,
+        probabilities: np.ndarray,
+        target: np.ndarray,
+        shares: np.ndarray,
+        trained_on: np.ndarray | None = None,
+        row_weights: np.ndarray | None = None,
     ) -> Self:
         """Rows are weighted to the real class `shares`, which a small hold-out only approximates.
 
         Where the hold-out lacks a level, all that can be undone is the shift to the shares it was `trained_on`.
         """
-        counts, start = np.bincount(target, minlength=len(shares)), np.log(shares if trained_on is None else trained_on)
+        own = np.ones(len(target)) if row_weights is None else row_weights
+        counts, start = np.bincount(target, own, len(shares)), np.log(shares if trained_on is None else trained_on)
         if not counts.all():
             return cls(1.0, (np.log(shares) - start).tolist())
-        weights = (shares / counts)[target, None]
+        weights = (own * (shares / counts)[target])[:, None]
         observed = np.eye(len(shares))[target]
-        evidence, stiffness = log_of(probabilities) - start, 1 / (SLOPE_PRIOR_SD**2 * len(target))
+        evidence, stiffness = log_of(probabilities) - start, 1 / (SLOPE_PRIOR_SD**2 * effective_rows(own))
 
         def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
             """With no shift, a row that tells nothing gets the class shares."""

@@ -11,13 +11,15 @@ from fleetrisk import progress
 from fleetrisk.errors import FleetriskError
 from fleetrisk.evaluate.folds import seed_for
 from fleetrisk.evaluate.loop import Candidate, OutOfFold
-from fleetrisk.evaluate.metrics import LEVEL_METRICS, METRICS, Scorer
+from fleetrisk.evaluate.metrics import LEVEL_METRICS, LOSSES, METRICS, Scorer
 from fleetrisk.models.catalogue import GUESS
+from fleetrisk.models.learner import effective_rows
 from fleetrisk.parallel import Map, serial_map
 
 MIN_EVENTS = 10
 """With fewer groups than this at some level, a bootstrap interval cannot show that a model beats the guess."""
 _RESAMPLES_PER_TASK = 50
+_HEADLINE = ("log_loss", "rps", "auc", "accuracy", "g_mean", "macro_f1")
 _LOSS = METRICS.index("log_loss")
 
 
@@ -25,7 +27,7 @@ _LOSS = METRICS.index("log_loss")
 class Comparison:
     selected: Candidate
     selection: dict[str, Any]
-    """The selected model's log loss and its gain over the guess, allowing for its having been selected."""
+    """The selected model's scores and its gain over the guess, allowing for its having been selected."""
     tables: dict[str, pd.DataFrame]
 
     @property
@@ -37,6 +39,8 @@ class Comparison:
 class _Field:
     scorers: list[Scorer]
     groups: np.ndarray
+    rivals: np.ndarray
+    best: int
 
 
 def compare(results: OutOfFold, levels: list[str], seed: int, spread: Map = serial_map) -> Comparison:
@@ -48,14 +52,16 @@ def compare(results: OutOfFold, levels: list[str], seed: int, spread: Map = seri
         reasons = "; ".join(f"{candidate.model} in {reason}" for candidate, reason in results.failures)
         raise FleetriskError(f"every model failed: {reasons}")
 
-    scorers = [Scorer(predictions, results.target, results.fold) for _, predictions in results.predictions]
-    scores = np.array([scorer.scores(np.ones(len(results.target))) for scorer in scorers])
+    scorers = [results.scorer(predictions) for _, predictions in results.predictions]
+    scores = np.array([scorer.scores() for scorer in scorers])
     best = int(rivals[scores[rivals, _LOSS].argmin()])
-    resampled, left_out = _bootstrap(_Field(scorers, np.unique(results.groups, return_inverse=True)[1]), seed, spread)
-
-    # Each resample picks its own winner, which is then judged on the rows that the resample left out.
-    winners = rivals[resampled[:, rivals, _LOSS].argmin(axis=1)]
-    optimism = max(0.0, float(np.nanmean(left_out[np.arange(len(winners)), winners] - left_out[:, best])))
+    groups = np.unique(results.groups, return_inverse=True)[1]
+    resampled, changes = _bootstrap(_Field(scorers, groups, rivals, best), seed, spread)
+    change = pd.DataFrame(changes).mean().fillna(0).to_numpy()
+    is_loss = np.isin(np.arange(len(change)), [METRICS.index(name) for name in LOSSES])
+    # Allowing for selection never improves a score.
+    allowed = np.where(is_loss, scores[best] + change.clip(min=0), (scores[best] + change.clip(max=0)).clip(min=0))
+    optimism = float(allowed[_LOSS] - scores[best, _LOSS])
 
     def with_differences(table: np.ndarray) -> np.ndarray:
         losses = table[..., [_LOSS]]
@@ -72,13 +78,17 @@ def compare(results: OutOfFold, levels: list[str], seed: int, spread: Map = seri
         LEVEL_METRICS,
         *(t[..., len(METRICS) :].reshape(*t.shape[:-2], -1, len(LEVEL_METRICS)) for t in (scores, resampled)),
     )
-    leaderboard.loc[best, "log_loss_after_selection"] = scores[best, _LOSS] + optimism
+    for table, names, values in (
+        (leaderboard, METRICS, allowed[: len(METRICS)]),
+        (per_level, LEVEL_METRICS, allowed[len(METRICS) :]),
+    ):
+        table.loc[table["selected"], [f"{name}_after_selection" for name in names]] = values.reshape(-1, len(names))
     gain = {name: float(leaderboard.loc[best, name]) - optimism for name in ("gain", "gain_low", "gain_high")}
     events = min(len(np.unique(results.groups[results.target == level])) for level in range(len(levels)))
     selection = {
         "model": candidates[best].model,
         "treatment": candidates[best].treatment,
-        "log_loss": float(scores[best, _LOSS]) + optimism,
+        **{name: float(allowed[METRICS.index(name)]) for name in _HEADLINE},
         "guess_log_loss": float(scores[guess, _LOSS]),
         "optimism": optimism,
         **gain,
@@ -91,30 +101,36 @@ def compare(results: OutOfFold, levels: list[str], seed: int, spread: Map = seri
         "selection": pd.DataFrame([selection]),
         "per_level": per_level,
         "failed_models": pd.DataFrame(failures, columns=["model", "treatment", "reason"]),
-        "confusion": _confusion(scorers[best].confusion(), levels),
-        "calibration": _calibration(results.predictions[best][1].probabilities, results.target, levels),
+        "confusion": _confusion(scorers[best], levels),
+        "calibration": _calibration(
+            results.predictions[best][1].probabilities, results.target, scorers[best].weights, levels
+        ),
     }
     return Comparison(candidates[best], selection, tables)
 
 
 def _bootstrap(field: _Field, seed: int, spread: Map) -> tuple[np.ndarray, np.ndarray]:
-    """Scores by resample, candidate and metric; and log loss on the rows left out, by resample and candidate."""
+    """Scores by resample, candidate and metric; and what selecting changes, by resample and metric."""
     resamples = 1000 if len(field.groups) <= 20_000 else 200
     seeds = [seed_for(seed, "bootstrap", task) for task in range(resamples // _RESAMPLES_PER_TASK)]
     with progress.step("Resampling for intervals"):
-        scores, left_out = zip(*spread(_resample, seeds, field), strict=True)
-    return np.concatenate(scores), np.concatenate(left_out)
+        scores, changes = zip(*spread(_resample, seeds, field), strict=True)
+    return np.concatenate(scores), np.concatenate(changes)
 
 
 def _resample(seed: int, field: _Field) -> tuple[np.ndarray, np.ndarray]:
     rng, n_groups = np.random.default_rng(seed), field.groups.max() + 1
-    scores, left_out = [], []
+    scores, changes = [], []
     for _ in range(_RESAMPLES_PER_TASK):
-        weights = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups).astype(float)[field.groups]
-        scores.append([scorer.scores(weights) for scorer in field.scorers])
-        out = (weights == 0).astype(float)
-        left_out.append([out @ scorer.losses / (out.sum() or np.nan) for scorer in field.scorers])
-    return np.array(scores), np.array(left_out)
+        copies = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups).astype(float)[field.groups]
+        scores.append(drawn := np.array([scorer.scores(copies) for scorer in field.scorers]))
+        # Each resample picks its own winner, which is then judged on the rows that the resample left out.
+        winner, out = field.rivals[drawn[field.rivals, _LOSS].argmin()], copies == 0
+        if winner == field.best or not out.any():
+            changes.append(np.zeros(drawn.shape[1]))
+        else:
+            changes.append(field.scorers[winner].scores(out) - field.scorers[field.best].scores(out))
+    return np.array(scores), np.array(changes)
 
 
 def _with_intervals(
@@ -127,18 +143,20 @@ def _with_intervals(
     return table
 
 
-def _confusion(counts: np.ndarray, levels: list[str]) -> pd.DataFrame:
+def _confusion(scorer: Scorer, levels: list[str]) -> pd.DataFrame:
+    counts, weighed = scorer.confusion(), scorer.confusion(scorer.weights)
     cells = pd.MultiIndex.from_product([levels, levels], names=["actual", "predicted"])
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    shares = weighed / weighed.sum(axis=1, keepdims=True)
     return pd.DataFrame({"rows": counts.ravel(), "share_of_actual": shares.ravel()}, cells).reset_index()
 
 
-def _calibration(probabilities: np.ndarray, target: np.ndarray, levels: list[str]) -> pd.DataFrame:
-    """For each level, bins of equal size by predicted probability, with the share that came true."""
-    bins = int(np.clip(len(target) // 50, 2, 10))
-    rows = [
-        (name, len(members), probabilities[members, level].mean(), (target[members] == level).mean())
-        for level, name in enumerate(levels)
-        for members in np.array_split(probabilities[:, level].argsort(kind="stable"), bins)
-    ]
+def _calibration(probabilities: np.ndarray, target: np.ndarray, weights: np.ndarray, levels: list[str]) -> pd.DataFrame:
+    """For each level, bins of equal weight by predicted probability, with the share that came true."""
+    bins, rows = int(np.clip(effective_rows(weights) // 50, 2, 10)), []
+    for level, name in enumerate(levels):
+        order = probabilities[:, level].argsort(kind="stable")
+        middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+        pairs = np.column_stack([probabilities[:, level], target == level])
+        for members in np.split(order, np.flatnonzero(np.diff((middles * bins).astype(int))) + 1):
+            rows.append((name, len(members), *np.average(pairs[members], axis=0, weights=weights[members])))
     return pd.DataFrame(rows, columns=["level", "rows", "predicted", "observed"])

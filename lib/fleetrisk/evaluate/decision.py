@@ -23,7 +23,10 @@ class DecisionRule:
 
     @classmethod
     def for_g_mean(cls, probabilities: np.ndarray, membership: np.ndarray) -> Self:
-        """`membership` is each row's level, one-hot, or else its probabilities, to tune for the expected G-mean."""
+        """`membership` is each row's level, one-hot, or else its probabilities, to tune for the expected G-mean.
+
+        A row that has a weight is multiplied by it.
+        """
         logs, n_levels = log_of(probabilities), probabilities.shape[1]
         totals = membership.sum(axis=0)
         if not totals.all() or np.ptp(logs, axis=0).max() < 1e-9:

@@ -60,7 +60,8 @@ def _tune(model: str, settings: Settings, rows: Rows, fold: PreparedFold, seed: 
     holdout = fold.holdout
     learner = fit_learner(model, rows, settings, seed, holdout)
     raw = _checked(learner.predict_proba(holdout.inputs))
-    calibration = Calibration.fit(raw, holdout.target, fold.train.shares, rows.shares if fold.balanced else None)
+    trained_on = rows.shares if fold.balanced else None
+    calibration = Calibration.fit(raw, holdout.target, fold.train.shares, trained_on, holdout.weights)
     calibrated = calibration.apply(raw)
     return _Tuned(learner, calibration, calibrated, fold.train[fold.holdout_start :].loss(calibrated))
 
@@ -79,15 +80,15 @@ def _fit(candidate: Candidate, fold: PreparedFold, seed: int) -> tuple[Predictor
 
     tuned = _tune(candidate.model, candidate.settings, fold.inner, fold, seed)
     learner, chances = tuned.learner, tuned.held_out
-    membership = np.eye(train.n_levels)[fold.holdout.target]
+    membership, weights = np.eye(train.n_levels)[fold.holdout.target], fold.holdout.weights
     if len(train) < REFIT_BELOW_ROWS:
         learner = fit_learner(candidate.model, fold.whole, learner.settings, seed)
         if len(chances) < _AMPLE_HOLDOUT:
-            chances = tuned.calibration.apply(learner.predict_proba(train.inputs))
+            chances, weights = tuned.calibration.apply(learner.predict_proba(train.inputs)), train.weights
         # Few rows hold few events, so the rule trusts the calibrated probabilities instead of counting hits.
         membership = chances
     if candidate.labels == "g_mean":
-        rule = DecisionRule.for_g_mean(chances, membership)
+        rule = DecisionRule.for_g_mean(chances, membership if weights is None else membership * weights[:, None])
     return Predictor(fold.encoding, candidate.model, learner, tuned.calibration, rule, fold.imputer), tuned.loss
 
 

@@ -16,8 +16,12 @@ _MOST_ROWS = 3000
 
 def permutation_importance(experiment: Experiment, results: OutOfFold, candidate: Candidate) -> pd.DataFrame:
     """`loss_rise` is in log loss, with its standard error over folds. A column that a fold left out rises by 0."""
-    targets = [tuple(experiment.data.target[fold.test].tolist()) for fold in experiment.folds]
-    asked = [(choice.candidate, target) for choice, target in zip(results.choices_of(candidate), targets, strict=True)]
+    data = experiment.data
+    weights = np.ones(len(data.target)) if data.weights is None else data.weights
+    asked = [
+        (choice.candidate, data.target[fold.test].tolist(), weights[fold.test].tolist())
+        for choice, fold in zip(results.choices_of(candidate), experiment.folds, strict=True)
+    ]
     jobs = list(zip(asked, experiment.treated(candidate.treatment), strict=True))
     entries = experiment.run("Measuring importance", _shuffle_columns, jobs)
     rises = pd.DataFrame([entry["rises"] for entry in entries if "failure" not in entry]).fillna(0)
@@ -26,10 +30,10 @@ def permutation_importance(experiment: Experiment, results: OutOfFold, candidate
     return table.sort_values("loss_rise", ascending=False, kind="stable", ignore_index=True)
 
 
-def _shuffle_columns(job: tuple[Candidate, tuple[int, ...]], fold: PreparedFold, seed: int) -> Entry:
+def _shuffle_columns(job: tuple[Candidate, list[int], list[float]], fold: PreparedFold, seed: int) -> Entry:
     predictor = fit_candidate(job[0], fold, seed)
     seed = seed_for(seed, fold.number, "permutation")
-    test = Rows(fold.test, np.array(job[1]), fold.train.n_levels).at_most(_MOST_ROWS, seed)
+    test = Rows(fold.test, np.array(job[1]), fold.train.n_levels, np.array(job[2])).at_most(_MOST_ROWS, seed)
     intact, order = test.loss(predictor.probabilities(test.inputs)), np.random.default_rng(seed).permutation(len(test))
     sources = np.array([source_of(name) for name in fold.encoding.features])
     rises = {}

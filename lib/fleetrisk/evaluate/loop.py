@@ -17,6 +17,7 @@ from fleetrisk.evaluate import journal
 from fleetrisk.evaluate.fitting import Candidate, Predictions, fit_candidate, run_pilot, run_test, run_trial
 from fleetrisk.evaluate.folds import Fold, seed_for
 from fleetrisk.evaluate.journal import Entry
+from fleetrisk.evaluate.metrics import Scorer
 from fleetrisk.evaluate.predictor import Predictor
 from fleetrisk.evaluate.preparation import Dataset, Preparation, PreparedFold, prepare_fold
 from fleetrisk.evaluate.search import Tuning
@@ -50,6 +51,10 @@ class OutOfFold:
     failures: list[tuple[Candidate, str]]
     choices: list[list[Choice]] = field(default_factory=list)
     """For each of `predictions`, by fold."""
+    weights: np.ndarray | None = None
+
+    def scorer(self, predictions: Predictions) -> Scorer:
+        return Scorer(predictions, self.target, self.fold, self.weights)
 
     def choices_of(self, candidate: Candidate) -> list[Choice]:
         return self.choices[[own for own, _ in self.predictions].index(candidate)]
@@ -159,9 +164,9 @@ class Experiment:
             choices.append([Choice(winner, entry["settings"], trials) for winner, trials, entry in own])
         tested = np.concatenate([fold.test for fold in self.folds])
         fold_of_row = np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
-        return OutOfFold(
-            self.data.target[tested], self.data.groups[tested], fold_of_row, predictions, failures, choices
-        )
+        data = self.data
+        weights = None if data.weights is None else data.weights[tested]
+        return OutOfFold(data.target[tested], data.groups[tested], fold_of_row, predictions, failures, choices, weights)
 
     def final_fit(self, candidate: Candidate, search: Search | None = None) -> Predictor:
         """The recipe that was cross-validated, search included, on all rows."""

@@ -10,19 +10,25 @@ METRICS = (
     *("weighted_f1", "macro_precision", "weighted_precision", "macro_recall", "specificity", "calibration_error"),
 )
 LEVEL_METRICS = ("recall", "precision", "specificity", "f1", "auc")
+LOSSES = ("log_loss", "rps", "calibration_error")
+"""The metrics that are better when lower."""
 _CALIBRATION_BINS = 10
 
 
 class Scorer:
-    def __init__(self, predictions: Predictions, target: np.ndarray, fold: np.ndarray) -> None:
+    def __init__(
+        self, predictions: Predictions, target: np.ndarray, fold: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
         probabilities = predictions.probabilities
+        self.weights = np.ones(len(target)) if weights is None else weights
         self._n_levels = n_levels = probabilities.shape[1]
         self.losses = -log_of(probabilities[np.arange(len(target)), target])
         at_most = target[:, None] <= np.arange(n_levels - 1)
         self._rps = ((probabilities.cumsum(axis=1)[:, :-1] - at_most) ** 2).mean(axis=1)
         self._cell = target * n_levels + predictions.labels
         self._rankings = [_Ranking(probabilities[:, level], target == level, fold) for level in range(n_levels)]
-        edges = np.quantile(probabilities, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS, axis=0)
+        cuts = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
+        edges = np.quantile(probabilities, cuts, axis=0, method="inverted_cdf", weights=self.weights)
         self._bins = [np.searchsorted(edges[:, level], probabilities[:, level]) for level in range(n_levels)]
         self._excess = np.ascontiguousarray((probabilities - np.eye(n_levels)[target]).T)
 
@@ -30,11 +36,12 @@ class Scorer:
         """A row for each actual level, and a column for each label."""
         return np.bincount(self._cell, weights, self._n_levels**2).reshape(self._n_levels, -1)
 
-    def scores(self, weights: np.ndarray) -> np.ndarray:
+    def scores(self, copies: np.ndarray | float = 1) -> np.ndarray:
         """`METRICS`, then `LEVEL_METRICS` for each level in turn. Those that need a level are NaN without its weight.
 
-        A label that is never given has a precision of 0.
+        `copies` is how often a resample holds each row. A label that is never given has a precision of 0.
         """
+        weights = self.weights * copies
         confusion, total = self.confusion(weights), weights.sum()
         hits, actual, labelled = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
         gaps = [np.abs(np.bincount(b, weights * e)).sum() for b, e in zip(self._bins, self._excess, strict=True)]
@@ -65,7 +72,7 @@ class Scorer:
         return np.concatenate([[scores[metric] for metric in METRICS], by_level])
 
     def overall(self) -> dict[str, float]:
-        return dict(zip(METRICS, self.scores(np.ones(len(self.losses))).tolist(), strict=False))
+        return dict(zip(METRICS, self.scores().tolist(), strict=False))
 
 
 class _Ranking:

@@ -94,8 +94,7 @@ class PreparedFold:
 
     @property
     def holdout(self) -> Rows:
-        real = self.train[self.holdout_start :]
-        return Rows(real.inputs, real.target, real.n_levels, other_shares=self.balanced is not None)
+        return replace(self.train[self.holdout_start :], other_shares=self.balanced is not None)
 
 
 def prepare_fold(fold: Fold, data: Dataset, seed: int, preparation: Preparation | None = None) -> PreparedFold:
@@ -118,7 +117,8 @@ def prepare_fold(fold: Fold, data: Dataset, seed: int, preparation: Preparation 
     encoding = Encoding.fit(training)
     if not encoding.features:
         raise InputError("no feature varies enough within a training fold: add features, or supply more rows")
-    train, test = Rows(encoding.transform(training), data.target[order], n_levels), encoding.transform(testing)
+    weights = None if data.weights is None else data.weights[order] / data.weights[order].mean()
+    train, test = Rows(encoding.transform(training), data.target[order], n_levels, weights), encoding.transform(testing)
     start = int((~held).sum())
-    identity = digest(fold.number, start, encoding, train.inputs.values, train.target, test.values)
+    identity = digest(fold.number, start, encoding, train.inputs.values, train.target, weights, test.values)
     return PreparedFold(fold.number, encoding, train, start, test, identity, imputer)

@@ -71,9 +71,22 @@ def synthesise(sampler: str, fold: PreparedFold, seed: int) -> Entry:
 
 def rank_columns(_: Any, fold: PreparedFold, seed: int) -> Entry:
     """From real rows alone, since a forest soon learns which columns were interpolated."""
-    rows = fold.inner
-    shares = forest_importance(fold.encoding, rows.inputs, rows.target, seed_for(seed, fold.number, "importance"))
+    rows, seed = fold.inner, seed_for(seed, fold.number, "importance")
+    shares = forest_importance(fold.encoding, rows.inputs, rows.target, seed, rows.weights)
     return {"features": list(shares.index), "shares": shares.to_numpy()}
+
+
+def _inherited_weights(synthetic: Entry, fold: PreparedFold) -> np.ndarray:
+    """Samplers know no weights, so a new row takes that of the nearest real row of its level."""
+    real, weights = fold.inner, np.ones(len(synthetic["target"]))
+    if real.weights is not None:
+        from sklearn.metrics import pairwise_distances_argmin
+
+        for level in np.unique(synthetic["target"]):
+            new, kin = synthetic["target"] == level, np.flatnonzero(real.target == level)
+            made = fold.encoding.expand(synthetic["values"][new]).design
+            weights[new] = real.weights[kin[pairwise_distances_argmin(made, real.inputs.design[kin])]]
+    return weights
 
 
 def treat(job: tuple[Treatment, Entry | None, Entry | None], fold: PreparedFold) -> PreparedFold:
@@ -85,6 +98,8 @@ def treat(job: tuple[Treatment, Entry | None, Entry | None], fold: PreparedFold)
         kept = [place for place, name in enumerate(fold.encoding.features) if source_of(name) in best]
     encoding = Encoding([fold.encoding.columns[place] for place in kept])
 
+    inherited = _inherited_weights(synthetic, fold) if synthetic else np.empty(0)
+
     def narrowed(inputs: Inputs) -> Inputs:
         return encoding.expand(inputs.values[:, kept]) if ranking else inputs
 
@@ -94,9 +109,11 @@ def treat(job: tuple[Treatment, Entry | None, Entry | None], fold: PreparedFold)
         lacking = _lacking(rows, treatment.fill)
         new = np.concatenate([np.flatnonzero(synthetic["target"] == k)[:n] for k, n in enumerate(lacking)])
         values = np.concatenate([rows.inputs.values, synthetic["values"][new][:, kept]])
-        return Rows(
-            encoding.expand(np.asfortranarray(values)), np.r_[rows.target, synthetic["target"][new]], rows.n_levels
-        )
+        target = np.r_[rows.target, synthetic["target"][new]]
+        filled = Rows(encoding.expand(np.asfortranarray(values)), target, rows.n_levels)
+        if rows.weights is None:
+            return filled
+        return replace(filled, weights=np.r_[rows.weights, inherited[new]]).weighted_to(filled.shares)
 
     train = replace(fold.train, inputs=narrowed(fold.train.inputs))
     return replace(

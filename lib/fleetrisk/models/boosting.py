@@ -40,7 +40,7 @@ class LightGBM:
         training = lightgbm.Dataset(
             inputs.values, rows.target, weight=rows.weights, categorical_feature=inputs.categorical
         )
-        watched = [training.create_valid(holdout.inputs.values, holdout.target)] if holdout else []
+        watched = [training.create_valid(holdout.inputs.values, holdout.target, holdout.weights)] if holdout else []
         judge = (
             (lambda chances, _: ("loss", holdout.loss(chances), False)) if holdout and holdout.other_shares else None
         )

@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 
 # Bundles store these names, so a name never changes its meaning.
 LEARNERS = {
-    GUESS: Entry("class-share guess", "fleetrisk.models.class_shares:ClassShares"),
+    GUESS: Entry("class-share guess", "fleetrisk.models.class_shares:ClassShares", weighted=True),
     "ordered_logit": Entry("ordered logit", "fleetrisk.models.ridge_logit:RidgeOrderedLogit", weighted=True),
     "lightgbm": Entry("LightGBM", "fleetrisk.models.boosting:LightGBM", weighted=True),
     "xgboost": Entry("XGBoost", "fleetrisk.models.xgb:XGBoost", weighted=True, gpu=True),
@@ -52,6 +52,8 @@ def learner_named(name: str) -> type[Learner]:
 
 
 def fit_learner(name: str, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Learner:
+    if rows.weights is not None and not takes_weights(name, settings):
+        rows = rows.resampled(seed)
     return learner_named(name).fit(rows, settings | ({"estimator": name} if is_own(name) else {}), seed, holdout)
 
 

@@ -11,6 +11,11 @@ Settings = dict[str, Any]
 _RESCALINGS = 10
 
 
+def effective_rows(weights: np.ndarray) -> float:
+    """Kish's: so many rows of equal weight would tell as much."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
 @dataclass(frozen=True)
 class Rows:
     inputs: Inputs
@@ -18,7 +23,7 @@ class Rows:
     """Each row's level, counted from 0."""
     n_levels: int
     weights: np.ndarray | None = None
-    """Only learners that the catalogue marks as `weighted` are given any to train with."""
+    """Of mean about 1. A learner that takes none is given `resampled` rows."""
     other_shares: bool = False
     """Marks a hold-out whose training rows were balanced."""
 
@@ -39,10 +44,25 @@ class Rows:
         totals = np.bincount(self.target, self.weights, self.n_levels)
         return totals / totals.sum()
 
+    @property
+    def effective(self) -> float:
+        return len(self) if self.weights is None else effective_rows(self.weights)
+
     def weighted_to(self, shares: np.ndarray) -> "Rows":
-        """With weights, of mean 1, that give the levels these shares."""
-        weights = (shares / self.counts.clip(1))[self.target]
+        """With weights, of mean 1, that give the levels these shares. Within a level, rows keep their proportions."""
+        weights = shares[self.target] / self.shares[self.target] * (1 if self.weights is None else self.weights)
         return replace(self, weights=weights / weights.mean())
+
+    def resampled(self, seed: int) -> "Rows":
+        """About as many rows, without weights: each occurs as often as it weighs, rounded up or down by chance."""
+        if self.weights is None:
+            return self
+        rng, drawn = np.random.default_rng(seed), []
+        for level in np.flatnonzero(self.counts):
+            rows, count = np.flatnonzero(self.target == level), max(1, round(self.shares[level] * len(self)))
+            ends = self.weights[rows].cumsum()
+            drawn.append(rows[ends[:-1].searchsorted((rng.random() + np.arange(count)) * ends[-1] / count)])
+        return replace(self[np.sort(np.concatenate(drawn))], weights=None)
 
     def sample(self, counts: np.ndarray, seed: int) -> "Rows":
         """At most so many rows of each level, in their own order."""
@@ -59,8 +79,9 @@ class Rows:
         if self.other_shares:
             probabilities = probabilities.astype(float).clip(1e-12)
             shares, factors = self.shares, np.ones(self.n_levels)
+            weights = 1 if self.weights is None else self.weights
             for _ in range(_RESCALINGS):
-                factors = shares * len(self) / (1 / (probabilities @ factors) @ probabilities)
+                factors = shares * len(self) / (weights / (probabilities @ factors) @ probabilities)
             probabilities = probabilities * factors / (probabilities @ factors)[:, None]
         actual = probabilities[np.arange(len(self)), self.target]
         return float(np.average(-np.log(actual.clip(1e-12)), weights=self.weights))

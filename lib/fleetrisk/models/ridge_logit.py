@@ -30,7 +30,7 @@ class RidgeOrderedLogit:
         if "alpha" in settings or holdout is None:
             return cls._penalised(rows, settings["alpha"])
         fits = [cls._penalised(rows, float(strength * rows.inputs.design.shape[1])) for strength in STRENGTHS]
-        losses = [len(holdout) * holdout.loss(fit.predict_proba(holdout.inputs)) for fit in fits]
+        losses = [holdout.effective * holdout.loss(fit.predict_proba(holdout.inputs)) for fit in fits]
         return fits[np.argmin(losses + (np.log(STRENGTHS) / STRENGTH_PRIOR_SD) ** 2 / 2)]
 
     @classmethod

@@ -13,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
-from sklearn.utils.validation import has_fit_parameter
 
 from fleetrisk.errors import InputError
 from fleetrisk.models.learner import Rows, Settings
@@ -82,7 +81,7 @@ class Logit(ScikitLearner):
             fit = cls(model, chosen)
             # A hold-out of a few rows is easily talked into no penalty at all, so weaker ones must earn their place.
             doubt = max(0.0, np.log(strength / _USUAL_C)) ** 2 / 2
-            loss = len(holdout) * holdout.loss(fit.predict_proba(holdout.inputs)) + doubt if holdout else 0
+            loss = holdout.effective * holdout.loss(fit.predict_proba(holdout.inputs)) + doubt if holdout else 0
             if best and loss >= best[0]:
                 break
             best = loss, fit
@@ -129,8 +128,6 @@ class OwnEstimator(ScikitLearner):
         parameters = model.get_params()
         fixed = {"random_state": seed, "n_jobs": 1}
         model.set_params(**{key: value for key, value in fixed.items() if parameters.get(key, 0) is None})
-        if rows.weights is not None and not has_fit_parameter(model, "sample_weight"):
-            raise InputError("it takes no sample weights")
         if not hasattr(model, "predict_proba"):
             model = CalibratedClassifierCV(model, cv=3, ensemble=False)
         model.fit(rows.inputs.design, rows.target, **({} if rows.weights is None else {"sample_weight": rows.weights}))

@@ -31,18 +31,20 @@ def gain_ratios(trees: Sequence[Any], n_terms: int) -> np.ndarray:
     return totals
 
 
-def forest_importance(encoding: Encoding, inputs: Inputs, target: np.ndarray, seed: int) -> pd.Series:
+def forest_importance(
+    encoding: Encoding, inputs: Inputs, target: np.ndarray, seed: int, weights: np.ndarray | None = None
+) -> pd.Series:
     """Each original column's share, largest first. The levels weigh the same, so that the rare ones count."""
     from sklearn.ensemble import RandomForestClassifier
 
+    own = np.ones(len(target)) if weights is None else weights
     forest = RandomForestClassifier(
         TREES,
         criterion="entropy",
         min_samples_leaf=5,
-        class_weight="balanced",
         max_samples=ROWS_PER_TREE if len(target) > ROWS_PER_TREE else None,
         random_state=seed,
-    ).fit(inputs.design, target)
+    ).fit(inputs.design, target, own / np.bincount(target, own)[target])
     sources = [source_of(term.feature) for term in encoding.terms]
     totals = pd.Series(gain_ratios(forest.estimators_, len(sources))).groupby(sources).sum()
     return (totals / (totals.sum() or 1)).sort_values(ascending=False, kind="stable")

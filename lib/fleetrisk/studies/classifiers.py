@@ -10,14 +10,19 @@ from fleetrisk.errors import InputError
 from fleetrisk.evaluate.audit import balance_first
 from fleetrisk.evaluate.comparison import Comparison, compare
 from fleetrisk.evaluate.importance import permutation_importance
-from fleetrisk.evaluate.loop import Candidate, Experiment, OutOfFold, Predictions, Preparation
-from fleetrisk.evaluate.metrics import Scorer
+from fleetrisk.evaluate.loop import Candidate, Experiment, OutOfFold, Preparation
 from fleetrisk.evaluate.treatments import TREATMENTS
 from fleetrisk.models.catalogue import GUESS, is_own, takes_weights, title_of
 from fleetrisk.parallel import Map
 from fleetrisk.prepare.screening import PRESETS
 from fleetrisk.prepare.stored import UnstorableError
-from fleetrisk.studies.classifiers_findings import about_audit, about_balancing, about_columns, about_rivals
+from fleetrisk.studies.classifiers_findings import (
+    about_audit,
+    about_balancing,
+    about_columns,
+    about_rivals,
+    balancing_table,
+)
 from fleetrisk.studies.findings import about_events, about_models
 from fleetrisk.studies.leaks import without_leaks
 from fleetrisk.studies.outcome import Finding, Outcome, Selected
@@ -42,7 +47,7 @@ def run(sample: Sample, study: Classifiers, spread: Map) -> Outcome:
 
     tables = sample.tables | comparison.tables
     tables["screening"] = screening.review(data.frame) if screening else pd.DataFrame()
-    tables["balancing"] = _balancing(results)
+    tables["balancing"] = balancing_table(results)
     tables["leak_audit"] = balance_first(experiment, results, study.folds)
     tables["importance"] = _importance(experiment, results, comparison.selected, study.keep)
     tables["tuned_settings"] = results.settings_table()
@@ -93,19 +98,6 @@ def _model_to_store(
             return None, findings
         comparison = compare(results, experiment.data.levels, study.seed, experiment.spread)
         best = comparison.selected
-
-
-def _balancing(results: OutOfFold) -> pd.DataFrame:
-    """G-mean by the model's own first choice, as the paper has it, and by the decision rule."""
-    rows = []
-    for candidate, tuned in results.predictions:
-        if candidate.model != GUESS and tuned.raw_labels is not None:
-            raw, ruled = (
-                Scorer(predictions, results.target, results.fold).overall()
-                for predictions in (Predictions(tuned.probabilities, tuned.raw_labels), tuned)
-            )
-            rows.append((candidate.model, candidate.treatment, ruled["log_loss"], raw["g_mean"], ruled["g_mean"]))
-    return pd.DataFrame(rows, columns=["model", "treatment", "log_loss", "raw_g_mean", "g_mean"])
 
 
 def _importance(experiment: Experiment, results: OutOfFold, best: Candidate, keep: int) -> pd.DataFrame:

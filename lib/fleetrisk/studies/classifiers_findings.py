@@ -4,6 +4,7 @@ import pandas as pd
 from scipy.stats import t as student
 
 from fleetrisk.evaluate.comparison import Comparison
+from fleetrisk.evaluate.loop import OutOfFold, Predictions
 from fleetrisk.evaluate.treatments import TREATMENTS, treatment_title
 from fleetrisk.models.catalogue import GUESS, title_of
 from fleetrisk.studies.outcome import Finding
@@ -18,8 +19,9 @@ def about_rivals(comparison: Comparison) -> list[Finding]:
     levels = comparison.tables["per_level"].query("selected")
     top = levels.iloc[-1]
     text = (
-        f"Its labels find {top['recall']:.0%} of the {top['level']} cases ({top['recall_low']:.0%} to "
-        f"{top['recall_high']:.0%}). Of the cases that it labels {top['level']}, {top['precision']:.0%} really are."
+        f"Its labels find {top['recall_after_selection']:.0%} of the {top['level']} cases ({top['recall_low']:.0%} to "
+        f"{top['recall_high']:.0%}). Of the cases that it labels {top['level']}, "
+        f"{top['precision_after_selection']:.0%} really are."
     )
     tied = board["model"][board["as_good_as_best"] & ~board["model"].isin([comparison.selected.model, GUESS])].unique()
     if not len(tied):
@@ -27,9 +29,22 @@ def about_rivals(comparison: Comparison) -> list[Finding]:
     return [Finding(text), Finding(f"Its lead over {', '.join(map(title_of, tied))} could be chance.")]
 
 
+def balancing_table(results: OutOfFold) -> pd.DataFrame:
+    """G-mean by the model's own first choice, as the paper has it, and by the decision rule."""
+    rows = []
+    for candidate, tuned in results.predictions:
+        if candidate.model != GUESS and tuned.raw_labels is not None:
+            raw, ruled = (
+                results.scorer(predictions).overall()
+                for predictions in (Predictions(tuned.probabilities, tuned.raw_labels), tuned)
+            )
+            rows.append((candidate.model, candidate.treatment, ruled["log_loss"], raw["g_mean"], ruled["g_mean"]))
+    return pd.DataFrame(rows, columns=["model", "treatment", "log_loss", "raw_g_mean", "g_mean"])
+
+
 def about_balancing(balancing: pd.DataFrame, comparison: Comparison) -> list[Finding]:
     board = comparison.tables["leaderboard"].query("model != @GUESS")
-    balancers = [name for name, way in TREATMENTS.items() if way.sampler or way.weights]
+    balancers = [name for name, way in TREATMENTS.items() if way.sampler or way.weights] + ["wgan"]
     plain, balanced = (board[board["treatment"].isin(balancers) == side] for side in (False, True))
     if plain.empty or balanced.empty:
         return []
@@ -52,7 +67,7 @@ def about_audit(audit: pd.DataFrame) -> list[Finding]:
         return []
     row = audit.loc[audit["optimistic_auc"].idxmax()]
     # Labels compare only where the honest side was balanced too; AUC does not depend on that.
-    scores = {"an AUC": "auc"} | ({"a G-mean": "g_mean"} if row["treatment"] == "smote" else {})
+    scores = {"an AUC": "auc"} | ({"a G-mean": "g_mean"} if row["treatment"] in ("smote", "wgan") else {})
     claimed = " and ".join(f"{words} of {row[f'optimistic_{name}']:.2f}" for words, name in scores.items())
     honest = " and ".join(f"{row[f'honest_{name}']:.2f}" for name in scores.values())
     text = (

@@ -28,6 +28,8 @@ class Sample:
     tables: dict[str, pd.DataFrame]
     ungrouped: int = 0
     """Rows whose group is missing."""
+    hindsight: Dataset | None = None
+    """The same claims, with the ratios of their whole calendar year."""
 
 
 def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Sample:
