@@ -1,5 +1,5 @@
 # Front-seat occupants in US tow-away crashes, 1997-2002 (NHTSA's NASS CDS, as compiled by Meyer and Finney).
-# The sample over-represents severe crashes, and the study is unweighted: it describes the sample.
+# The sample over-represents severe crashes, so its weights are needed to describe all tow-away crashes.
 lake: ../out/nass/lake
 reports: ../out/nass/reports
 sources:
@@ -15,15 +15,16 @@ study:
       CASE WHEN deploy = 1 THEN 'deployed' WHEN airbag = 1 THEN 'not deployed' ELSE 'none' END AS airbag,
       CASE speed WHEN 's1' THEN '1-9' WHEN 's2' THEN '10-24' WHEN 's3' THEN '25-39' WHEN 's4' THEN '40-54'
         WHEN 's5' THEN '55+' END AS impact_kmh,
-      psu AS sampling_area, year
+      year, psu, weight
     FROM occupants
   target: injury
   levels: [not severe, severe]
   group: crash
+  weights: {column: weight, type: survey, unit: psu}
   stratum: impact
-  categorical: [sampling_area, year]
+  categorical: [year]
   factors:
     occupant: [age, sex, seat]
     vehicle: [belt, airbag, vehicle_age]
     crash: [impact_kmh]
-    setting: [sampling_area, year]
+    setting: [year]

@@ -141,6 +141,8 @@ def test_the_luckiest_of_many_useless_models_loses_its_lead():
     assert naive["gain"] > 0
     assert comparison.selection["gain"] < naive["gain"] / 2
     assert naive["log_loss_after_selection"] > naive["log_loss"]
+    assert naive["auc"] > 0.52
+    assert comparison.selection["auc"] == naive["auc_after_selection"] == pytest.approx(0.5, abs=0.02)
     assert not comparison.beats_guess
 
 

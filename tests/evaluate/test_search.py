@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from fleetrisk.config.search import Search
 from fleetrisk.errors import InputError
+from fleetrisk.evaluate.fitting import fit_candidate
 from fleetrisk.evaluate.folds import forward_folds, holdout_split, inner_holdout, stratified_folds
 from fleetrisk.evaluate.journal import kept_in
 from fleetrisk.evaluate.loop import Candidate, Experiment, Preparation
@@ -80,6 +81,43 @@ def test_a_bayesian_search_homes_in_and_keeps_its_budget():
     assert len(losses) == 59
     assert np.median(losses[-30:]) < 1  # at random it would be 2
     assert [trial.loss for trial in tuning.finalists()] == sorted(losses)[:9]
+
+
+def test_the_default_budget_finds_better_settings_than_as_many_random_trials():
+    search, guided, blind = Search(spaces={"logit": {"C": {"low": 0.0, "high": 1.0}}}), [], []
+    for seed, best in enumerate(np.linspace(0.1, 0.9, 80)):
+        tuning = Tuning(Candidate("logit"), search, seed)
+        while asked := tuning.ask():
+            used = [{"C": 0.5} | trial.settings for trial in asked]
+            tuning.tell([{"loss": (own["C"] - best) ** 2, "settings": own} for own in used])
+        assert len(tuning.trials) == 9
+        guided.append(tuning.finalists()[0].loss)
+        draws = np.column_stack([np.full(500, 0.5), np.random.default_rng(seed).random((500, 8))])
+        blind.append(np.square(draws - best).min(axis=1).mean())
+    assert np.mean(guided) < 0.75 * np.mean(blind)
+
+
+def test_a_forest_keeps_the_trees_that_were_calibrated_and_grows_the_rest_on_all_rows(data):
+    [fold] = prepared(data, folds=slice(1)).prepared
+    forest = fit_candidate(Candidate("random_forest", settings={"n_estimators": 7}), fold, 0).learner
+    drawn = [tree.tree_.weighted_n_node_samples[0] for tree in forest.estimator.estimators_]
+    assert drawn == [len(fold.inner)] * 4 + [len(fold.train)] * 3
+    assert forest.settings["n_estimators"] == 7
+
+
+def test_lightgbm_asks_for_a_gpu_only_when_told_to():
+    assert Candidate("lightgbm", settings={"device_type": "gpu"}).wants_gpu
+    assert not Candidate("lightgbm").wants_gpu
+
+
+def test_balanced_models_on_sixty_rows_keep_to_the_class_shares(data):
+    fresh, misses = crashes(2000, 99), []
+    for seed in range(6):
+        few = sample_of(crashes(60, seed), exclude=["serial"]).scoring
+        experiment = Experiment.prepare(few, [], seed)
+        for candidate in Candidate("svm", "smote"), Candidate("random_forest", "smote", {"n_estimators": 20}):
+            misses.append(np.abs(experiment.final_fit(candidate).predict_proba(fresh).mean(axis=0) - few.shares).max())
+    assert np.mean(misses) < 0.035  # the standard error of a share is 0.06 here
 
 
 def test_a_grid_is_whole_or_sampled_and_leaves_fixed_settings_alone():

@@ -1,7 +1,10 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
@@ -38,9 +41,25 @@ def test_each_learns_the_truth_and_is_stored_exactly(name, rows):
     assert learner_named(name).from_dict(json.loads(stored)).predict_proba(test.inputs).tolist() == chances.tolist()
     # The settings that it reports are enough to fit it again without the hold-out.
     np.testing.assert_allclose(fit_learner(name, train, fit.settings, 0).predict_proba(test.inputs), chances, atol=1e-6)
-    if takes_weights(name, {}):
-        weighted = fit_learner(name, train.weighted_to(np.full(3, 1 / 3)), fit.settings, 0).predict_proba(test.inputs)
-        assert weighted[:, 2].mean() > 1.3 * chances[:, 2].mean()
+    weighted = fit_learner(name, train.weighted_to(np.full(3, 1 / 3)), fit.settings, 0).predict_proba(test.inputs)
+    assert weighted[:, 2].mean() > 1.3 * chances[:, 2].mean()
+
+
+def test_free_slopes_find_a_feature_that_bears_on_one_step_alone():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.uniform(-1, 1, 4000)})
+    at_most = expit(np.column_stack([np.full(4000, -1), 1.5 - 2 * frame["x"]]))
+    target = (rng.random((4000, 1)) > at_most).sum(axis=1)
+    encoding = Encoding.fit(frame)
+    fit = fit_learner("generalized_ordered_logit", Rows(encoding.transform(frame), target, 3), {"alpha": 0.1}, 0)
+    assert np.ravel(fit.slopes) / frame["x"].std() == pytest.approx([0, 2], abs=0.2)
+    assert (fit.predict_proba(encoding.expand(np.array([[5.0], [-5.0]]))) > 0).all()  # the thresholds cross at 2.2
+
+
+def test_the_logit_is_scikit_learn_s(rows):
+    design = rows.inputs.design.astype(float)
+    direct = LogisticRegression(C=0.5, tol=1e-9, max_iter=2000).fit(design, rows.target).predict_proba(design)
+    np.testing.assert_allclose(fit_learner("logit", rows, {"C": 0.5}, 0).predict_proba(rows.inputs), direct, atol=3e-3)
 
 
 def test_the_svm_is_libsvm_s_and_its_sample_spares_the_rare_level(rows):

@@ -107,6 +107,12 @@ def test_bad_tables_are_refused_and_strange_codes_named(config, new, tmp_path):
     assert fleetrisk.predict(config, new.head(0)).table.empty
 
 
+def test_numbers_far_outside_the_training_range_get_a_caution(config, new):
+    assert not fleetrisk.predict(config, new).cautions
+    [caution] = fleetrisk.predict(config, new.head(4).assign(speed=[60, 999, -500, np.nan])).cautions
+    assert "In 2 of 4 rows, speed lies well outside" in caution and "999" in caution
+
+
 def test_a_model_of_another_scikit_learn_is_refused_and_training_replaces_it(new, tmp_path, monkeypatch):
     monkeypatch.setattr(import_module("fleetrisk.pipeline.train"), "draw_report", lambda *_: None)
     with monkeypatch.context() as earlier:

@@ -60,6 +60,26 @@ def test_with_shuffled_labels_only_the_balance_first_protocol_finds_anything():
     assert (means["optimistic_auc"] > 0.65).all()
 
 
+@pytest.mark.parametrize(
+    ("seeds", "settings"),
+    [
+        (3, {"models": ["logit", "knn", "lightgbm"]}),
+        pytest.param(8, {"search": {}, "folds": 3}, marks=pytest.mark.slow),
+    ],
+)
+def test_with_shuffled_labels_a_whole_study_finds_nothing(seeds, settings):
+    outcomes = []
+    for seed in range(seeds):
+        table = crashes(1200, seed)
+        table["injury"] = np.random.default_rng(seed).permutation(table["injury"])
+        outcomes.append(study_on(table, keep=2, seed=seed, **settings))
+    boards = pd.concat(outcome.tables["leaderboard"] for outcome in outcomes)
+    assert boards.groupby(["model", "treatment"])["auc"].mean().between(0.47, 0.53).all()
+    assert np.mean([outcome.selected.evidence["auc"] for outcome in outcomes]) == pytest.approx(0.5, abs=0.03)
+    assert not any(outcome.selected.evidence["beats_guess"] for outcome in outcomes)
+    assert all(outcome.tables["leak_audit"]["optimistic_auc"].max() > 0.65 for outcome in outcomes)
+
+
 def test_the_audit_flags_the_four_columns_that_leak_in_ges(shared):
     table = pd.read_csv(shared / "data/crash/ges-2001-flat/accidentsFull.csv.gz").rename(columns=str.lower)
     study = Classifiers(query="SELECT 1", target="max_sev_ir", levels=["0", "1", "2"])

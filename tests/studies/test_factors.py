@@ -85,6 +85,21 @@ def test_every_method_finds_each_stratums_own_cause(outcome, stratum, cause):
     assert tables["roc"]["model"].nunique() == 4
 
 
+def test_the_findings_name_no_column_that_is_noise(outcome):
+    named = [finding.text.rpartition(": ")[2] for finding in outcome.findings if "rank highest" in finding.text]
+    assert [set(text.rstrip(".").replace(" again", "").split(", ")) for text in named] == [{"belt"}, {"surface"}]
+
+
+def test_a_stratum_that_fails_is_reported_and_the_rest_go_on():
+    table = crashes()[:1000]
+    # No early rollover is severe, so there is nothing to learn them from.
+    table = table.assign(day=np.arange(1000) % 100 + 100 * ((table["kind"] == "rollover") & (table["hurt"] == "bad")))
+    outcome = run(table, time="day", folds=2)
+    assert "Rollover is not studied by itself, as that failed: level bad never occurs" in outcome.findings[0].text
+    assert set(outcome.tables["rankings"]["stratum"]) == {"run-off"}
+    assert outcome.selected
+
+
 def test_the_funnel_the_screen_and_the_warnings(outcome):
     funnel = outcome.tables["sample"].set_index("step")["rows"]
     assert funnel[["in the table", "left out: no kind", "used", "of which fire"]].tolist() == [1080, 50, 1030, 30]

@@ -58,6 +58,10 @@ def _new_rows(table: np.ndarray, parents: np.ndarray, nominal: np.ndarray, count
         "k_neighbors": min(NEIGHBOURS, int(parents.sum()) - 1),
         "random_state": seed,
     }
+    if not nominal.all():
+        # Only the nominal form learns from other levels. The rest would copy and encode their rows for nothing.
+        needed = parents | (np.arange(len(parents)) == parents.argmin())
+        table, parents = table[needed], parents[needed]
     if nominal.all():
         sampler = SMOTEN(**options)
     elif nominal.any():

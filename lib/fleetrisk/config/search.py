@@ -7,7 +7,18 @@ from pydantic import AfterValidator, Field, model_validator
 
 from fleetrisk.config.base import Section, nearest
 
-MODELS = ("random_forest", "knn", "neural_network", "svm", "lightgbm", "xgboost", "cart", "logit", "ordered_logit")
+MODELS = (
+    "random_forest",
+    "knn",
+    "neural_network",
+    "svm",
+    "lightgbm",
+    "xgboost",
+    "cart",
+    "logit",
+    "ordered_logit",
+    "generalized_ordered_logit",
+)
 
 
 def _known_model(name: str) -> str:

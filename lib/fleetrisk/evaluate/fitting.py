@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 
 from fleetrisk.errors import FleetriskError
-from fleetrisk.evaluate.calibration import Calibration
+from fleetrisk.evaluate.calibration import Calibration, log_of
 from fleetrisk.evaluate.decision import DecisionRule
 from fleetrisk.evaluate.folds import seed_for
 from fleetrisk.evaluate.journal import Entry
 from fleetrisk.evaluate.predictor import Predictor
 from fleetrisk.evaluate.preparation import PreparedFold
-from fleetrisk.models.catalogue import GUESS, fit_learner
-from fleetrisk.models.learner import Learner, Rows, Settings
+from fleetrisk.models.catalogue import GUESS, entry_of, fit_learner, learner_named
+from fleetrisk.models.learner import Ensemble, Learner, Rows, Settings, factors_for
 from fleetrisk.models.spaces import PILOTS, Pilot
 
 REFIT_BELOW_ROWS = 20_000
@@ -21,6 +21,9 @@ REFIT_BELOW_ROWS = 20_000
 PILOT_SHARE = 0.2
 """A trial that may be pruned sees this share of the training rows, unless that is too few."""
 _AMPLE_HOLDOUT = 500
+_TELLING_HOLDOUT = 100
+"""From this many rows, a hold-out alone shows how far balancing has moved the class shares."""
+_BLENDED_ROWS = 600
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Candidate:
     treatment: str = "none"
     settings: Settings = field(default_factory=dict)
     labels: Literal["g_mean", "likeliest"] = "g_mean"
+
+    @property
+    def wants_gpu(self) -> bool:
+        """LightGBM does where its settings name one."""
+        named = self.model == "lightgbm" and self.settings.get("device_type", "cpu") != "cpu"
+        return named or entry_of(self.model).gpu
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,10 @@ class _Tuned:
     held_out: np.ndarray
     """The hold-out's calibrated probabilities."""
     loss: float
+
+    @property
+    def entry(self) -> Entry:
+        return {"loss": self.loss, "settings": self.learner.settings}
 
 
 def _checked(probabilities: np.ndarray) -> np.ndarray:
@@ -71,6 +84,20 @@ def _seed(candidate: Candidate, fold: PreparedFold, seed: int) -> int:
     return seed_for(seed, fold.number, candidate.model, candidate.treatment)
 
 
+def _aimed_at_shares(calibration: Calibration, learner: Learner, fold: PreparedFold, seed: int) -> Calibration:
+    """Finding the mean probabilities takes no outcomes, only rows that the model has not seen.
+
+    Rows that take each column from one of two training rows serve, and their say fades as the hold-out grows.
+    """
+    rng, train = np.random.default_rng(seed), fold.train
+    chance = None if train.weights is None else train.weights / train.weights.sum()
+    pairs = train.inputs.values[rng.choice(len(train), (2, _BLENDED_ROWS), p=chance)]
+    blended = fold.encoding.expand(np.where(rng.random(pairs[0].shape) < 0.5, pairs[0], pairs[1]))
+    factors = factors_for(train.shares, calibration.apply(_checked(learner.predict_proba(blended))), None)
+    say = 1 - len(fold.holdout) / _TELLING_HOLDOUT
+    return Calibration(calibration.slope, (calibration.offsets + say * log_of(factors)).tolist())
+
+
 def _fit(candidate: Candidate, fold: PreparedFold, seed: int) -> tuple[Predictor, float]:
     seed, train = _seed(candidate, fold, seed), fold.train
     rule = DecisionRule.likeliest(train.n_levels)
@@ -78,18 +105,25 @@ def _fit(candidate: Candidate, fold: PreparedFold, seed: int) -> tuple[Predictor
         guess = fit_learner(GUESS, train, {}, seed)
         return Predictor(fold.encoding, GUESS, guess, Calibration.identity(train.n_levels), rule, fold.imputer), 0
 
-    tuned = _tune(candidate.model, candidate.settings, fold.inner, fold, seed)
-    learner, chances = tuned.learner, tuned.held_out
+    kind, refits = learner_named(candidate.model), len(train) < REFIT_BELOW_ROWS
+    settings = kind.first_part(candidate.settings) if refits and issubclass(kind, Ensemble) else candidate.settings
+    tuned = _tune(candidate.model, settings, fold.inner, fold, seed)
+    learner, calibration, chances = tuned.learner, tuned.calibration, tuned.held_out
     membership, weights = np.eye(train.n_levels)[fold.holdout.target], fold.holdout.weights
-    if len(train) < REFIT_BELOW_ROWS:
-        learner = fit_learner(candidate.model, fold.whole, learner.settings, seed)
+    if refits:
+        if isinstance(learner, Ensemble):
+            learner = learner.completed(fold.whole, candidate.settings)
+        else:
+            learner = fit_learner(candidate.model, fold.whole, learner.settings, seed)
+        if fold.balanced and len(chances) < _TELLING_HOLDOUT:
+            calibration = _aimed_at_shares(calibration, learner, fold, seed)
         if len(chances) < _AMPLE_HOLDOUT:
-            chances, weights = tuned.calibration.apply(learner.predict_proba(train.inputs)), train.weights
+            chances, weights = calibration.apply(learner.predict_proba(train.inputs)), train.weights
         # Few rows hold few events, so the rule trusts the calibrated probabilities instead of counting hits.
         membership = chances
     if candidate.labels == "g_mean":
         rule = DecisionRule.for_g_mean(chances, membership if weights is None else membership * weights[:, None])
-    return Predictor(fold.encoding, candidate.model, learner, tuned.calibration, rule, fold.imputer), tuned.loss
+    return Predictor(fold.encoding, candidate.model, learner, calibration, rule, fold.imputer), tuned.loss
 
 
 def fit_candidate(candidate: Candidate, fold: PreparedFold, seed: int) -> Predictor:
@@ -98,14 +132,14 @@ def fit_candidate(candidate: Candidate, fold: PreparedFold, seed: int) -> Predic
 
 
 def run_trial(candidate: Candidate, fold: PreparedFold, seed: int) -> Entry:
-    return {"loss": _tune(candidate.model, candidate.settings, fold.inner, fold, _seed(candidate, fold, seed)).loss}
+    return _tune(candidate.model, candidate.settings, fold.inner, fold, _seed(candidate, fold, seed)).entry
 
 
 def run_pilot(candidate: Candidate, fold: PreparedFold, seed: int) -> Entry:
     """A cheap trial."""
     seed, pilot = _seed(candidate, fold, seed), PILOTS.get(candidate.model, Pilot())
     rows = fold.inner.at_most(max(pilot.least_rows, int(PILOT_SHARE * len(fold.inner))), seed)
-    return {"loss": _tune(candidate.model, pilot.cheapened(candidate.settings), rows, fold, seed).loss}
+    return _tune(candidate.model, pilot.cheapened(candidate.settings), rows, fold, seed).entry
 
 
 def run_test(candidate: Candidate, fold: PreparedFold, seed: int) -> Entry:

@@ -23,7 +23,6 @@ from fleetrisk.evaluate.preparation import Dataset, Preparation, PreparedFold, p
 from fleetrisk.evaluate.search import Tuning
 from fleetrisk.evaluate.tasks import GPU_SHARE, Runner, Task
 from fleetrisk.evaluate.treatments import TREATMENTS, Treatment, rank_columns, synthesise, treat
-from fleetrisk.models.catalogue import entry_of
 from fleetrisk.models.learner import Settings
 from fleetrisk.parallel import Map, WithGpu, serial_map
 
@@ -174,7 +173,7 @@ class Experiment:
         if search:
             [(candidate, _, _)] = whole._contest([candidate], search, "Trying the best settings in full", run_trial)
         [fold] = whole.treated(candidate.treatment)
-        fit = WithGpu(fit_candidate, GPU_SHARE) if entry_of(candidate.model).gpu else fit_candidate
+        fit = WithGpu(fit_candidate, GPU_SHARE) if candidate.wants_gpu else fit_candidate
         with progress.step("Fitting the selected model"):
             return next(self.spread(fit, [candidate], fold, self.seed))
 

@@ -12,7 +12,7 @@ from fleetrisk.evaluate.journal import Entry
 from fleetrisk.models.learner import Settings
 from fleetrisk.models.spaces import SPACES
 
-DEFAULT_TRIALS = 6
+DEFAULT_TRIALS = 9
 ROUND = 3
 """Trials asked at once. Folds, models and treatments run beside each other, and they fill a cluster."""
 TRIALS_PER_FINALIST = 6
@@ -35,7 +35,7 @@ class Tuning:
     def __init__(self, candidate: Candidate, search: Search | None, seed: int) -> None:
         space = search.spaces.get(candidate.model, SPACES.get(candidate.model, {})) if search else {}
         space = {name: values for name, values in space.items() if name not in candidate.settings}
-        self.candidate, self.trials = candidate, list[Trial]()
+        self.candidate, self.trials, self._space = candidate, list[Trial](), space
         self._prunes = bool(search and search.prune)
         self._planned: list[Settings] = [{}]
         self._budget, self._study = 1, None
@@ -45,7 +45,7 @@ class Tuning:
             self._budget = len(self._planned)
         elif search and space:
             self._budget = search.trials or DEFAULT_TRIALS
-            self._study, self._distributions = _bayesian(space, seed)
+            self._study, self._distributions = _bayesian(space, self._budget, seed)
 
     def ask(self) -> list[Candidate]:
         """The next round. There is none when the budget is spent, or nothing is to be chosen."""
@@ -65,7 +65,21 @@ class Tuning:
         if self._study:
             for asked, trial in zip(reversed(self._asked), reversed(self.trials), strict=False):
                 self._study.tell(asked, trial.loss)
+            if len(self.trials) == len(outcomes):
+                self._tell_defaults(self.trials[0])
             self._asked = []
+
+    def _tell_defaults(self, trial: Trial) -> None:
+        """The defaults guide the search too, as far as they lie in its space."""
+        from optuna.trial import create_trial
+
+        used = trial.outcome.get("settings", {})
+        within = {
+            name: used[name] for name, values in self._space.items() if name in used and _holds(values, used[name])
+        }
+        if self._study and within:
+            distributions = {name: self._distributions[name] for name in within}
+            self._study.add_trial(create_trial(params=within, distributions=distributions, value=trial.loss))
 
     def finalists(self) -> list[Trial]:
         """Those that go on to be fitted in full."""
@@ -80,6 +94,12 @@ def _is_whole(values: Range) -> bool:
     return isinstance(values.low, int) and isinstance(values.high, int)
 
 
+def _holds(values: Range | list[Any], value: Any) -> bool:
+    if isinstance(values, list):
+        return value in values
+    return isinstance(value, int if _is_whole(values) else int | float) and values.low <= value <= values.high
+
+
 def _grid(space: Space, budget: int | None, seed: int) -> list[Settings]:
     """A range gives its ends and its middle."""
 
@@ -92,7 +112,7 @@ def _grid(space: Space, budget: int | None, seed: int) -> list[Settings]:
     return list(ParameterSampler(choices, budget, random_state=seed) if budget and budget < len(grid) else grid)
 
 
-def _bayesian(space: Space, seed: int) -> tuple[Any, dict[str, Any]]:
+def _bayesian(space: Space, budget: int, seed: int) -> tuple[Any, dict[str, Any]]:
     import optuna
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
@@ -104,5 +124,9 @@ def _bayesian(space: Space, seed: int) -> tuple[Any, dict[str, Any]]:
         return FloatDistribution(values.low, values.high, values.log)
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.TPESampler(n_startup_trials=ROUND, seed=seed)
+    # Only the first round, which also holds the defaults, is drawn at random.
+    # On a few trials, the best of many candidates is merely the one farthest from the bad trials.
+    sampler = optuna.samplers.TPESampler(
+        n_startup_trials=ROUND - 1, n_ei_candidates=min(24, max(4, budget // 2)), seed=seed
+    )
     return optuna.create_study(sampler=sampler), {name: distribution(values) for name, values in space.items()}

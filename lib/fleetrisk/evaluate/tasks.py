@@ -11,7 +11,7 @@ from fleetrisk.errors import FleetriskError
 from fleetrisk.evaluate.fitting import Candidate
 from fleetrisk.evaluate.journal import Entry, Journal, digest
 from fleetrisk.evaluate.preparation import PreparedFold
-from fleetrisk.models.catalogue import code_of, entry_of
+from fleetrisk.models.catalogue import code_of
 from fleetrisk.parallel import Map, WithGpu
 
 GPU_SHARE = 0.25
@@ -27,6 +27,10 @@ def _guarded(task: Task, job: Any, fold: PreparedFold, seed: int) -> Entry:
         return {"failure": str(error) if isinstance(error, FleetriskError) else f"{type(error).__name__}: {error}"}
 
 
+def _candidates_in(job: Any) -> list[Candidate]:
+    return [part for part in (job if isinstance(job, tuple) else [job]) if isinstance(part, Candidate)]
+
+
 @dataclass(frozen=True)
 class Runner:
     spread: Map
@@ -35,15 +39,14 @@ class Runner:
 
     def __call__(self, title: str, task: Task, jobs: Sequence[tuple[Any, PreparedFold]]) -> list[Entry]:
         """Each job's `task(job, fold, seed)`. A job that fails gives `{"failure": reason}`, and is not kept."""
-        parts = [part for job, _ in jobs for part in (job if isinstance(job, tuple) else [job])]
-        code = [code_of(model) for model in sorted({part.model for part in parts if isinstance(part, Candidate)})]
+        code = [code_of(model) for model in sorted({own.model for job, _ in jobs for own in _candidates_in(job)})]
         context = digest(task.__module__, task.__name__, "".join(code), self.seed)
         keys = [digest(context, job, fold.identity) for job, fold in jobs]
         done = {key: entry for key in dict.fromkeys(keys) if (entry := self.journal.get(key))}
         batches: dict[tuple[str, bool], dict[str, Any]] = defaultdict(dict)
         for key, (job, fold) in zip(keys, jobs, strict=True):
             if key not in done:
-                batches[fold.identity, isinstance(job, Candidate) and entry_of(job.model).gpu][key] = job
+                batches[fold.identity, any(candidate.wants_gpu for candidate in _candidates_in(job))][key] = job
 
         folds, guarded = {fold.identity: fold for _, fold in jobs}, partial(_guarded, task)
         # Every batch is sent before any is awaited, so that no worker idles.

@@ -23,6 +23,9 @@ class Entry(NamedTuple):
 LEARNERS = {
     GUESS: Entry("class-share guess", "fleetrisk.models.class_shares:ClassShares", weighted=True),
     "ordered_logit": Entry("ordered logit", "fleetrisk.models.ridge_logit:RidgeOrderedLogit", weighted=True),
+    "generalized_ordered_logit": Entry(
+        "generalized ordered logit", "fleetrisk.models.ridge_logit:RidgeGeneralizedLogit", weighted=True
+    ),
     "lightgbm": Entry("LightGBM", "fleetrisk.models.boosting:LightGBM", weighted=True),
     "xgboost": Entry("XGBoost", "fleetrisk.models.xgb:XGBoost", weighted=True, gpu=True),
     "random_forest": Entry("random forest", "fleetrisk.models.scikit:RandomForest", weighted=True),

@@ -1,7 +1,7 @@
 """What the evaluation loop asks of a classifier."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +14,14 @@ _RESCALINGS = 10
 def effective_rows(weights: np.ndarray) -> float:
     """Kish's: so many rows of equal weight would tell as much."""
     return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def factors_for(shares: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """By which to multiply each level's odds, so that the probabilities average the shares."""
+    factors = np.ones(len(shares))
+    for _ in range(_RESCALINGS):
+        factors = shares / ((1 if weights is None else weights) / (probabilities @ factors) @ probabilities)
+    return factors / factors.max()
 
 
 @dataclass(frozen=True)
@@ -78,10 +86,7 @@ class Rows:
         """The mean log loss. A shift of shares that balancing caused, and calibration will undo, does not count."""
         if self.other_shares:
             probabilities = probabilities.astype(float).clip(1e-12)
-            shares, factors = self.shares, np.ones(self.n_levels)
-            weights = 1 if self.weights is None else self.weights
-            for _ in range(_RESCALINGS):
-                factors = shares * len(self) / (weights / (probabilities @ factors) @ probabilities)
+            factors = factors_for(self.shares, probabilities, self.weights)
             probabilities = probabilities * factors / (probabilities @ factors)[:, None]
         actual = probabilities[np.arange(len(self)), self.target]
         return float(np.average(-np.log(actual.clip(1e-12)), weights=self.weights))
@@ -104,3 +109,15 @@ class Learner(Protocol):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self: ...
+
+
+@runtime_checkable
+class Ensemble(Protocol):
+    """A learner that averages independent members. Those fitted without the hold-out are kept, and not fitted again."""
+
+    @classmethod
+    def first_part(cls, settings: Settings) -> Settings:
+        """For the members that the hold-out calibrates."""
+
+    def completed(self, rows: Rows, settings: Settings) -> Learner:
+        """With the other members, fitted on `rows`. The first part is used up."""

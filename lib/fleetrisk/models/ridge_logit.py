@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
@@ -15,6 +15,8 @@ STRENGTHS = 4.0 ** np.arange(-2, 4)
 """Penalties tried, per term. At 1 the prior gives the linear predictor a variance of 1."""
 STRENGTH_PRIOR_SD = 1.5
 """Of the log strength. It steadies the choice on a hold-out of a few dozen rows, and fades on a larger one."""
+_LEAST_BETWEEN = 0.05
+"""A middle level's chance, over that of the less likely end."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,10 @@ class RidgeOrderedLogit:
     """Keeps the coefficients alone, so that stored models do not depend on the estimator's inner form."""
 
     thresholds: list[float]
-    slopes: list[float]
+    slopes: list[Any]
+    """One for each term, or, where they are free, a list of them for each threshold."""
     settings: Settings
+    free: ClassVar[bool] = False
 
     @classmethod
     def fit(cls, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Self:
@@ -38,11 +42,17 @@ class RidgeOrderedLogit:
         from fleetrisk.models import FitWarning, OrdinalRegression
 
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # a term may be constant in these rows
-            model = OrdinalRegression(alpha=alpha, weight_type=None if rows.weights is None else "survey")
+            model = OrdinalRegression(
+                alpha=alpha,
+                nonparallel="all" if cls.free else None,
+                weight_type=None if rows.weights is None else "survey",
+            )
             fit = model.fit(rows.inputs.design, rows.target, sample_weight=rows.weights)
         if not fit.converged_:
             raise FleetriskError(" ".join(problem.message for problem in fit.problems_))
-        return cls(fit.thresholds_.tolist(), np.nan_to_num(fit.coef_[0]).tolist(), {"alpha": alpha})
+        return cls(
+            fit.thresholds_.tolist(), np.nan_to_num(fit.coef_ if cls.free else fit.coef_[0]).tolist(), {"alpha": alpha}
+        )
 
     def predict_proba(self, inputs: Inputs) -> np.ndarray:
         at_most = expit(np.array(self.thresholds) - (inputs.design @ np.array(self.slopes))[:, None])
@@ -54,3 +64,16 @@ class RidgeOrderedLogit:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         return cls(**stored)
+
+
+class RidgeGeneralizedLogit(RidgeOrderedLogit):
+    """With a slope for each threshold, so that a feature can bear on one step of severity alone."""
+
+    free = True
+
+    def predict_proba(self, inputs: Inputs) -> np.ndarray:
+        cuts = np.array(self.thresholds) - inputs.design @ np.array(self.slopes).T
+        # Where two thresholds cross, the level between them keeps a small chance.
+        chances = np.diff(expit(np.maximum.accumulate(cuts, axis=1)), axis=1, prepend=0, append=1)
+        chances[:, 1:-1] = np.maximum(chances[:, 1:-1], _LEAST_BETWEEN * chances[:, [0, -1]].min(axis=1, keepdims=True))
+        return chances / chances.sum(axis=1, keepdims=True)

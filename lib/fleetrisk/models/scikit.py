@@ -1,5 +1,6 @@
 """scikit-learn's classifiers as learners. They take the design matrix, as to them a code would be a number."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -23,6 +24,7 @@ NEIGHBOUR_ROWS = 20_000
 """k-nearest neighbours keeps a sample of this many rows."""
 ROWS_PER_TREE = 20_000
 MAX_EPOCHS, EPOCH_PATIENCE = 200, 3
+_FOREST: Settings = {"n_estimators": 100, "min_samples_leaf": 5, "max_features": "sqrt"}
 _USUAL_C = 0.1
 _DOUBT = 0.01
 """Votes can be unanimous and wrong, so the class shares keep this much say."""
@@ -50,10 +52,23 @@ class ScikitLearner:
 class RandomForest(ScikitLearner):
     @classmethod
     def fit(cls, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Self:
-        settings = {"n_estimators": 100, "min_samples_leaf": 5, "max_features": "sqrt"} | settings
-        drawn = {"max_samples": ROWS_PER_TREE} if len(rows) > ROWS_PER_TREE else {}
-        forest = RandomForestClassifier(**drawn | settings, random_state=seed)
-        forest.fit(rows.inputs.design, rows.target, sample_weight=rows.weights)
+        return cls._grown(RandomForestClassifier(random_state=seed), rows, _FOREST | settings)
+
+    @classmethod
+    def first_part(cls, settings: Settings) -> Settings:
+        return settings | {"n_estimators": math.ceil((_FOREST | settings)["n_estimators"] / 2)}
+
+    def completed(self, rows: Rows, settings: Settings) -> Self:
+        if (settings := _FOREST | settings) == self.settings:  # a single tree has no second half
+            return self
+        return self._grown(self.estimator.set_params(warm_start=True), rows, settings)
+
+    @classmethod
+    def _grown(cls, forest: RandomForestClassifier, rows: Rows, settings: Settings) -> Self:
+        # Rows are drawn by weight. With more draws than they are worth, every tree would hold all the heavy ones.
+        size = min(ROWS_PER_TREE, math.ceil(rows.effective))
+        drawn = {"max_samples": size} if settings.get("bootstrap", True) else {}
+        forest.set_params(**drawn | settings).fit(rows.inputs.design, rows.target, sample_weight=rows.weights)
         return cls(forest, settings, (_DOUBT * rows.shares).tolist())
 
 
@@ -74,10 +89,14 @@ class Logit(ScikitLearner):
     def fit(cls, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Self:
         path = [settings.get("C", _USUAL_C)] if "C" in settings or not holdout else 3.0 ** np.arange(-5, 4)
         best: tuple[float, Self] | None = None
+        # The optimum is the same on centred columns, and is reached in a fraction of the steps.
+        centre = rows.inputs.design.mean(axis=0) * settings.get("fit_intercept", True)
+        centred = rows.inputs.design - centre
         for strength in path:
             chosen = {"max_iter": 300} | settings | {"C": float(strength)}
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model = LogisticRegression(**chosen).fit(rows.inputs.design, rows.target, sample_weight=rows.weights)
+                model = LogisticRegression(**chosen).fit(centred, rows.target, sample_weight=rows.weights)
+            model.intercept_ = model.intercept_ - model.coef_ @ centre
             fit = cls(model, chosen)
             # A hold-out of a few rows is easily talked into no penalty at all, so weaker ones must earn their place.
             doubt = max(0.0, np.log(strength / _USUAL_C)) ** 2 / 2

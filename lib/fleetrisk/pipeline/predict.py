@@ -12,11 +12,12 @@ from fleetrisk.config.names import column_name
 from fleetrisk.errors import InputError
 from fleetrisk.pipeline.models import study_of
 from fleetrisk.pipeline.tables import read_table, table_writer
-from fleetrisk.prepare.encoding import Category, Number, as_categories, require_columns
+from fleetrisk.prepare.encoding import Category, Number, as_categories, as_numbers, require_columns
 from fleetrisk.store import Lake
 
 _ROWS_PER_BLOCK = 100_000
 _STRANGE_SHARE = 0.5
+_RANGE_MARGIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
     cautions = [] if model.beats_guess else ["This model is not shown to beat a guess from class shares."]
     if empty := [name for name in inputs if len(inputs) > 1 and not inputs[name].count()]:
         cautions.append(f"No row has a value for {', '.join(empty)}.")
+    cautions += [text for column in columns if isinstance(column, Number) and (text := _beyond(inputs, column))]
     for column in columns:
         if isinstance(column, Category):
             inputs[column.name] = values = _as_in_training(inputs[column.name], column)
@@ -72,6 +74,19 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
     if write:
         write(result)
     return Predicted(result, model, cautions)
+
+
+def _beyond(inputs: pd.DataFrame, column: Number) -> str | None:
+    """New rows pass the old extremes now and then, so a value must lie clearly beyond them."""
+    numbers, margin = as_numbers(inputs[column.name]), _RANGE_MARGIN * (column.high - column.low)
+    outside = numbers[(numbers < column.low - margin) | (numbers > column.high + margin)]
+    if not len(outside):
+        return None
+    return (
+        f"In {len(outside):,} of {len(numbers):,} rows, {column.name} lies well outside the range that the model saw, "
+        f"{column.low:.6g} to {column.high:.6g}, and is taken as the nearer end. "
+        f"One value is {outside[0]:.6g}: are its unit and its codes for missing as in study.query?"
+    )
 
 
 def _as_in_training(values: pd.Series, column: Category) -> pd.Categorical:

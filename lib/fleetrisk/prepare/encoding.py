@@ -95,10 +95,11 @@ class Category:
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self | None:
-        counts = as_categories(column).value_counts().sort_values(ascending=False, kind="stable")
-        common = counts[counts >= MIN_ROWS].head(MAX_CATEGORIES)
-        gaps = bool(len(column) - common.sum() >= MIN_ROWS)
-        return cls(str(column.name), list(common.index), gaps) if len(common) + gaps >= 2 else None
+        values = as_categories(column)
+        counts = np.bincount(values.codes.astype(np.intp) + 1, minlength=1)[1:]
+        common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= MIN_ROWS), MAX_CATEGORIES)]
+        gaps = bool(len(column) - counts[common].sum() >= MIN_ROWS)
+        return cls(str(column.name), list(values.categories[common]), gaps) if len(common) + gaps >= 2 else None
 
     @property
     def terms(self) -> list[Term]:

@@ -9,8 +9,8 @@ import pandas as pd
 from fleetrisk.prepare.encoding import Category, Encoding, Number
 from fleetrisk.prepare.stored import from_stored, to_stored
 
-TREE_ROWS = 20_000
-"""Each tree grows on at most this many rows."""
+ROWS_PER_GAP, TREE_ROWS = 20, (500, 20_000)
+"""A tree grows on so many rows for each gap that it has to fill, within these limits."""
 _TREE = {"max_depth": 8, "min_samples_leaf": 10}
 _FLAG = " missing"
 
@@ -22,7 +22,7 @@ def source_of(feature: str) -> str:
 
 @dataclass(frozen=True)
 class TreeImputer:
-    """A tree learns from all rows where its column is known, since wide tables have few complete rows.
+    """A tree learns from rows where its column is known, since wide tables have few complete rows.
 
     Each filled column gains a flag: in crash records, that a value is missing often says more than the value.
     """
@@ -37,12 +37,12 @@ class TreeImputer:
         encoding = Encoding.fit(frame)
         inputs, owners, trees = encoding.transform(frame), encoding.owners, {}
         for index, column in enumerate(encoding.columns):
-            values = inputs.values[:, index]
-            known = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(values)))[:TREE_ROWS]
-            if frame[column.name].hasnans and len(encoding.columns) > 1:
+            if (gaps := frame[column.name].isna().sum()) and len(encoding.columns) > 1:
+                values, size = inputs.values[:, index], np.clip(ROWS_PER_GAP * gaps, *TREE_ROWS)
+                known = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(values)))[:size]
                 answers = values[known].astype(int) if isinstance(column, Category) else values[known]
                 kind = DecisionTreeClassifier if isinstance(column, Category) else DecisionTreeRegressor
-                others = inputs.design[:, owners != index][known]
+                others = inputs.design[known][:, owners != index]
                 trees[column.name] = kind(**_TREE, random_state=seed).fit(others, answers)
         return cls(encoding, trees)
 

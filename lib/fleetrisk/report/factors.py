@@ -61,9 +61,10 @@ SECTIONS = (
                     "logit_z": ".1f",
                     "svm_loss_rise": ".4f",
                     "mean_rank": ".1f",
+                    "stands_out": "",
                 },
                 "The logit's figure is a column's largest z. The SVM's is the rise in log loss, on unseen rows, "
-                "when the column is shuffled.",
+                "when the column is shuffled. A column stands out where either of the two tells it from chance.",
                 folded=True,
             ),
         ),

@@ -7,7 +7,8 @@ from fleetrisk.models.catalogue import title_of
 from fleetrisk.report import figures
 from fleetrisk.report.layout import Chart, Section, Table, Tables
 
-_NAMED: dict[str, Any] = {"model": title_of, "treatment": treatment_title}
+_MODEL: dict[str, Any] = {"model": title_of}
+_NAMED = _MODEL | {"treatment": treatment_title}
 _SCORES = dict.fromkeys(("log_loss", "gain", "rps", "auc", "accuracy", "g_mean", "macro_f1"), ".3f")
 
 
@@ -43,7 +44,9 @@ SECTIONS = (
             Table(
                 "selection",
                 "The selected model, allowing for its selection",
-                {"model": title_of, "beats_guess": "", "gain": ".3f", "log_loss": ".3f", "optimism": ".4f"},
+                _MODEL
+                | {"beats_guess": "", "gain": ".3f", "log_loss": ".3f", "optimism": ".4f"}
+                | dict.fromkeys(("rps", "auc", "accuracy", "g_mean", "macro_f1"), ".3f"),
                 "The best of several models looks a little better than it is. That optimism is taken off here.",
             ),
             Table(

@@ -106,4 +106,5 @@ def _importance(experiment: Experiment, results: OutOfFold, best: Candidate, kee
     forest = pd.DataFrame({"gain_ratio": by_fold.fillna(0).mean(), "kept_in_folds": in_top.mean()})
     shuffled = permutation_importance(experiment, results, best).set_index("feature")
     table = forest.join(shuffled).fillna({"loss_rise": 0}).rename_axis("feature").reset_index()
+    table["stands_out"] = table["stands_out"].eq(True)
     return table.sort_values(["loss_rise", "gain_ratio"], ascending=False, kind="stable", ignore_index=True)

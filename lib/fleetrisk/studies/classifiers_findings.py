@@ -1,7 +1,6 @@
 """The `classifiers` study in plain words."""
 
 import pandas as pd
-from scipy.stats import t as student
 
 from fleetrisk.evaluate.comparison import Comparison
 from fleetrisk.evaluate.loop import OutOfFold, Predictions
@@ -79,9 +78,7 @@ def about_audit(audit: pd.DataFrame) -> list[Finding]:
 
 def about_columns(importance: pd.DataFrame, screening: pd.DataFrame, comparison: Comparison) -> list[Finding]:
     findings = []
-    # One fold gives no error, and then the largest are named as they come.
-    bar = student.ppf(0.975, (importance["folds"] - 1).clip(lower=1).fillna(1)) * importance["std_error"].fillna(0)
-    clear = importance["feature"][importance["loss_rise"] > bar].head(_MOST_NAMED)
+    clear = importance["feature"][importance["stands_out"]].head(_MOST_NAMED)
     if comparison.beats_guess and len(clear):
         named = ", ".join(clear.str.replace("_", " "))
         findings.append(Finding(f"The best model leans most on {named}. These are associations, not causes."))

@@ -3,15 +3,17 @@
 import pandas as pd
 
 from fleetrisk.evaluate.comparison import MIN_EVENTS, Comparison
+from fleetrisk.evaluate.importance import FALSE_DISCOVERY_RATE
 from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import title_of
+from fleetrisk.models.learner import effective_rows
 from fleetrisk.studies.effects import CAPPED, Effects
 from fleetrisk.studies.outcome import Finding
 from fleetrisk.studies.sample import Sample
 
 FEW_EVENTS = 100
 """The customary least number of events on which to validate a prediction model."""
-FALSE_DISCOVERY_RATE = 0.05
+MANY_UNITS = 30
 _MOST_NAMED = 5
 
 
@@ -39,7 +41,22 @@ def about_models(comparison: Comparison, sample: Sample) -> list[Finding]:
         treatments = ", ".join(map(treatment_title, failed["treatment"]))
         under = "" if list(failed["treatment"]) == ["none"] else f", with {treatments},"
         findings.append(Finding(f"The model {title_of(name)}{under} failed and was left out ({reason}).", "warning"))
-    return findings
+    return findings + _about_weights(sample)
+
+
+def _about_weights(sample: Sample) -> list[Finding]:
+    data = sample.scoring
+    if data.weights is None:
+        return []
+    units = data.groups.max() + 1
+    text = (
+        "Shares, probabilities and scores use the survey weights, so they describe the population; counts are of the "
+        f"sample. Its {len(data.target):,} rows tell as much as "
+        f"{effective_rows(data.weights):,.0f} equal ones. Folds and intervals keep its {units:,} sampling units whole."
+    )
+    if units < MANY_UNITS:
+        return [Finding(f"{text} With under {MANY_UNITS} units, intervals tend to be too narrow.", "warning")]
+    return [Finding(text)]
 
 
 def about_events(sample: Sample) -> list[Finding]:

@@ -18,8 +18,10 @@ _BARRED = dict.fromkeys(("claim_id", "vehicle_id"), "an identifier") | dict.from
     ("loss_level", "incurred", *DAMAGES, "amount", "reserve", "status", "suspicious", "exclusion"),
     "part of the claim's outcome",
 )
-_ON_REQUEST = dict.fromkeys(FEED_MEASURES, "describes the receiver, not the driving") | dict.fromkeys(
-    ("km", "driving_hours", "trips"), "grows with the length of a vehicle's history"
+_ON_REQUEST = (
+    dict.fromkeys(FEED_MEASURES, "describes the receiver, not the driving")
+    | dict.fromkeys(("km", "driving_hours", "trips", "history_days"), "grows with the length of a vehicle's history")
+    | {"idle_days": "tells how fresh the history is"}
 )
 
 

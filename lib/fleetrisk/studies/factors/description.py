@@ -39,10 +39,13 @@ def by_category(data: Dataset, factor_of: dict[str, str]) -> pd.DataFrame:
     for feature, factor in factor_of.items():
         column = data.frame[feature]
         codes, names = _bands(as_numbers(column)) if pd.api.types.is_numeric_dtype(column) else _categories(column)
-        counts = np.bincount(2 * codes + data.target, minlength=2 * len(names) + 2).reshape(-1, 2)
+        counts, weighed = (
+            np.bincount(2 * codes + data.target, weights, 2 * len(names) + 2).reshape(-1, 2)
+            for weights in (None, data.weights)
+        )
         rows += [
-            (factor, feature, name, mild + severe, severe, severe / (mild + severe))
-            for name, (mild, severe) in zip([*names, "(missing)"], counts.tolist(), strict=True)
+            (factor, feature, name, mild + severe, severe, weight[1] / weight.sum())
+            for name, (mild, severe), weight in zip([*names, "(missing)"], counts.tolist(), weighed, strict=True)
             if mild + severe
         ]
     return pd.DataFrame(rows, columns=["factor", "feature", "category", "rows", "severe", "share_severe"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -49,6 +50,7 @@ class _Forest:
     owners: np.ndarray
     design: np.ndarray
     target: np.ndarray
+    weights: np.ndarray
 
     @classmethod
     def grow(cls, fold: PreparedFold, features: Sequence[str], trees: int, seed: int) -> "_Forest":
@@ -56,17 +58,23 @@ class _Forest:
         encoding = Encoding([fold.encoding.columns[place] for place in places])
         rows = replace(fold.train, inputs=encoding.expand(fold.train.inputs.values[:, places]))
         forest = RandomForest.fit(rows, {"n_estimators": trees}, seed_for(seed, fold.number, *features))
-        return cls(forest.estimator, encoding.features, encoding.owners, rows.inputs.design, rows.target)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        return cls(forest.estimator, encoding.features, encoding.owners, rows.inputs.design, rows.target, weights)
 
     @property
     def gini(self) -> pd.Series:
         """A category's terms count together."""
         return pd.Series(np.bincount(self.owners, self.estimator.feature_importances_), self.features)
 
-    def _error(self, chances: np.ndarray, target: np.ndarray) -> float:
+    @cached_property
+    def _severe_share(self) -> float:
+        return float(np.average(self.target, weights=self.weights))
+
+    def _error(self, chances: np.ndarray, rows: np.ndarray) -> float:
         """The mean of the two levels' error rates, calling a row severe when it is likelier to be than most."""
-        wrong, counts = (chances > self.target.mean()) != target, np.bincount(target, minlength=2)
-        return float((np.bincount(target, wrong, 2) / counts).mean()) if counts.all() else np.nan
+        target, weights = self.target[rows], self.weights[rows]
+        wrong, totals = (chances > self._severe_share) != target, np.bincount(target, weights, 2)
+        return float((np.bincount(target, weights * wrong, 2) / totals).mean()) if totals.all() else np.nan
 
     def out_of_bag(self, seed: int) -> tuple[pd.DataFrame, pd.Series]:
         """The error as trees are added, and what shuffling each column adds to a tree's, on average."""
@@ -81,13 +89,13 @@ class _Forest:
             sums[unseen] += chances
             votes[unseen] += 1
             if count in shown:
-                curve.append((count, self._error(sums[votes > 0] / votes[votes > 0], self.target[votes > 0])))
-            design, target, errors = design[:_PERMUTED_ROWS], self.target[unseen[:_PERMUTED_ROWS]], []
+                curve.append((count, self._error(sums[votes > 0] / votes[votes > 0], votes > 0)))
+            design, rows, errors = design[:_PERMUTED_ROWS], unseen[:_PERMUTED_ROWS], []
             for place in range(len(self.features)):
                 shuffled, own = design.copy(), self.owners == place
                 shuffled[:, own] = design[:, own][rng.permutation(len(design))]
-                errors.append(self._error(tree.predict_proba(shuffled, check_input=False)[:, 1], target))
-            losses.append(np.array(errors) - self._error(chances[:_PERMUTED_ROWS], target))
+                errors.append(self._error(tree.predict_proba(shuffled, check_input=False)[:, 1], rows))
+            losses.append(np.array(errors) - self._error(chances[:_PERMUTED_ROWS], rows))
         return pd.DataFrame(curve, columns=["trees", "error"]), pd.DataFrame(losses, columns=self.features).mean()
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fleetrisk import progress
 from fleetrisk.config.study import Factors
-from fleetrisk.errors import InputError
+from fleetrisk.errors import FleetriskError, InputError
 from fleetrisk.evaluate.comparison import MIN_EVENTS, Comparison, compare
 from fleetrisk.evaluate.importance import permutation_importance
 from fleetrisk.evaluate.loop import Candidate, Dataset, Experiment, OutOfFold
@@ -51,12 +51,16 @@ def run(sample: Sample, study: Factors, spread: Map) -> Outcome:
     for name, rows in strata.items():
         data = _rows_of(sample.explaining, rows)
         title = name[:1].upper() + name[1:]
-        sizes.append((name, len(data.target), data.counts[1], data.target.mean()))
+        sizes.append((name, len(data.target), data.counts[1], data.shares[1]))
         if obstacle := _obstacle(data):
             findings.append(Finding(f"{title} is not studied by itself: it {obstacle}.", "warning"))
             continue
-        contest = _contest(data, study, spread)
-        tables, found = _explain(title, contest, study)
+        try:
+            contest = _contest(data, study, spread)
+            tables, found = _explain(title, contest, study)
+        except FleetriskError as error:
+            findings.append(Finding(f"{title} is not studied by itself, as that failed: {error}", "warning"))
+            continue
         parts.append({key: table.assign(stratum=name) for key, table in tables.items()})
         findings += found
         if data.frame.shape == whole.frame.shape:
@@ -73,7 +77,7 @@ def run(sample: Sample, study: Factors, spread: Map) -> Outcome:
     tables = {key: pd.concat([part[key] for part in parts], ignore_index=True) for key in (parts or [{}])[0]} | {
         "strata": pd.DataFrame(sizes, columns=["stratum", "rows", "severe", "share_severe"]),
         "sample": funnel,
-        "levels": sample.tables["levels"].assign(rows=whole.counts, share=whole.counts / len(whole.target)),
+        "levels": sample.tables["levels"].assign(rows=whole.counts, share=whole.shares),
     }
     return Outcome(findings, sample.tables | comparison.tables | tables, Selected(predictor, comparison.selection))
 
@@ -105,9 +109,8 @@ def _strata(sample: Sample, study: Factors) -> tuple[dict[str, np.ndarray], pd.D
 
 def _rows_of(data: Dataset, rows: np.ndarray) -> Dataset:
     """Without the columns that no longer vary."""
-    frame, groups = data.frame[rows].reset_index(drop=True), np.unique(data.groups[rows], return_inverse=True)[1]
-    times = None if data.times is None else data.times[rows]
-    return Dataset(frame[Encoding.fit(frame).features], data.target[rows], data.levels, groups, times)
+    data = data.rows(rows)
+    return replace(data, frame=data.frame[Encoding.fit(data.frame).features])
 
 
 def _obstacle(data: Dataset) -> str | None:
@@ -157,9 +160,9 @@ def _explain(title: str, contest: _Contest, study: Factors) -> tuple[dict[str, p
         tables = {"categories": by_category(data, factor_of)} | forest_tables(experiment) | next(growing)
         effects = next(estimating)
         tables |= {"odds_ratios": effects.table, "logit_omitted": effects.omitted}
-    svm = pd.Series(dtype=float)
+    svm = pd.DataFrame({"feature": [], "loss_rise": [], "stands_out": np.empty(0, bool)})
     if any(candidate == _SVM for candidate, _ in contest.results.predictions):
-        svm = permutation_importance(experiment, contest.results, _SVM).set_index("feature")["loss_rise"]
+        svm = permutation_importance(experiment, contest.results, _SVM)
 
     by_level = scores["per_level"][scores["per_level"]["level"] == data.levels[1]]
     rates = by_level.filter(regex="^(model|treatment|recall|specificity)")

@@ -1,11 +1,14 @@
 """What was found in one stratum, in plain words."""
 
+from math import isclose
+
 import pandas as pd
 
 from fleetrisk.evaluate.comparison import Comparison
+from fleetrisk.evaluate.importance import FALSE_DISCOVERY_RATE
 from fleetrisk.models.catalogue import title_of
 from fleetrisk.studies.effects import CAPPED, Effects
-from fleetrisk.studies.findings import FALSE_DISCOVERY_RATE, FEW_EVENTS
+from fleetrisk.studies.findings import FEW_EVENTS
 from fleetrisk.studies.outcome import Finding
 
 _MOST_NAMED = 3
@@ -18,12 +21,15 @@ def about_stratum(
     """Rankings and rules are named only where models have shown, on unseen rows, that there is something to rank."""
     rows, events = tables["tree"].iloc[0][["rows", "severe"]]
     selection, board = comparison.selection, comparison.tables["leaderboard"]
-    auc = board.loc[board["selected"], "auc"].item()
-    text = f"{title}: {events:,} of {rows:,} rows are {severe} ({events / rows:.1%})."
+    auc, share = selection["auc"], tables["tree"]["share_severe"].iloc[0]
+    weighted = "" if isclose(share, events / rows) else " by weight"
+    text = f"{title}: {events:,} of {rows:,} rows are {severe} ({share:.1%}{weighted})."
     if comparison.beats_guess:
-        leading = ", ".join(tables["rankings"]["feature"].head(_MOST_NAMED)).replace("_", " ")
+        leading = ", ".join(tables["rankings"].query("stands_out")["feature"].head(_MOST_NAMED)).replace("_", " ")
         text += f" The best model, {title_of(selection['model'])}, has an AUC of {auc:.2f} on rows it had not seen."
-        findings = [Finding(f"{text} Across the methods, these rank highest: {leading}.", "good")]
+        if leading:
+            text += f" Of the columns that stand out from chance, these rank highest across the methods: {leading}."
+        findings = [Finding(text if leading else f"{text} No single column stands out from chance.", "good")]
     else:
         text += f" No model is shown to beat a guess (the best has an AUC of {auc:.2f})"
         findings = [Finding(f"{text}, so the rankings and the tree may be chance.", "warning")]

@@ -1,0 +1,44 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from fleetrisk.config.search import Search
+from fleetrisk.evaluate.folds import stratified_folds
+from fleetrisk.evaluate.journal import kept_in
+from fleetrisk.evaluate.loop import Candidate, Experiment
+from studies.crashes import crashes, sample_of
+
+
+def search(folder, killed_at=None):
+    """Its results, how many tasks it ran, and how many fits it resumed."""
+    data, started = sample_of(crashes(300)).scoring, []
+
+    def spread(function, jobs, *shared):
+        for job in jobs:
+            started.append(job)
+            if len(started) == killed_at:
+                os.kill(os.getpid(), signal.SIGKILL)
+            yield function(job, *shared)
+
+    with kept_in(folder) as journal:
+        experiment = Experiment.prepare(data, stratified_folds(data.target, data.groups, 2, 0), 0, spread)
+        results = experiment.cross_validate([Candidate("svm"), Candidate("knn")], Search(trials=6))
+    return results, len(started), journal.resumed
+
+
+def test_a_process_killed_in_a_guided_round_resumes_to_the_same_answer(tmp_path):
+    victim = subprocess.run(
+        [sys.executable, "-m", "evaluate.test_resume", tmp_path / "fits"], cwd=Path(__file__).parents[1], check=False
+    )
+    assert victim.returncode == -signal.SIGKILL
+    (resumed, rest, kept), (whole, tasks, _) = search(tmp_path / "fits"), search(tmp_path / "other")
+    assert kept >= 17 and rest <= tasks - 17  # all that had finished, but for preparing the two folds
+    assert resumed.choices == whole.choices
+    for (_, first), (_, second) in zip(resumed.predictions, whole.predictions, strict=True):
+        assert first.probabilities.tolist() == second.probabilities.tolist()
+
+
+if __name__ == "__main__":
+    search(Path(sys.argv[1]), killed_at=20)
