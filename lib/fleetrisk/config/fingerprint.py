@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from fleetrisk.config.project import Config
+from fleetrisk.config.study.moderation import roads_of
 
 
 def fingerprint(*values: object) -> str:
@@ -20,5 +21,6 @@ def study_input_settings(config: Config) -> dict[str, str]:
     shared = fingerprint(config.sources, config.rules, config.features, config.timezone)
     tables = {"claim_features": shared} if config.sources.claims else {}
     if config.study and config.study.query:
-        tables[f"study_input/{config.study.name}"] = fingerprint(shared, config.study.query)
+        roads = filter(None, [roads_of(config.study)])
+        tables[f"study_input/{config.study.name}"] = fingerprint(shared, config.study.query, *roads)
     return tables

@@ -32,6 +32,8 @@ class Part(Section):
     missing: list[str] = []
     text: list[str] = []
     sheet: str | None = None
+    header_rows: int = Field(1, ge=1, le=10)
+    """The first names the columns. The others, such as a row of labels or units, are skipped."""
     max_refused_share: float | None = Field(None, ge=0, le=1)
 
     @field_validator("encoding")

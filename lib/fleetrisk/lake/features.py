@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
 from fleetrisk.config.rules import FeatureSettings, Rules
+from fleetrisk.lake.regions import with_regional
 from fleetrisk.telematics.catalogue import FAMILIES, FEED_MEASURES, MEASURES, RATIOS, UNFAMILIAR, ratio_name
 from fleetrisk.telematics.regions import LEVELS
 
@@ -23,11 +24,6 @@ class Inputs:
     timezone: str
     rules: Rules
     settings: FeatureSettings
-
-
-def region_key(column: str) -> str:
-    """A code that lost its leading zeros in a spreadsheet still meets its twin."""
-    return f"regexp_replace(lower({column}), '^0+(?=[0-9]+$)', '')"
 
 
 def vehicle_years(inputs: Inputs) -> DataFrame:
@@ -51,11 +47,8 @@ def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
     before = windows.join(_history(inputs), "vehicle_id", "inner").where(f"end_time >= opens AND {over}")
     driving = _ratios(before, "as_of", inputs.rules.highway_km, inputs.settings.recent_highway_trips)
     joined = _with_vehicles(pairs, inputs.vehicles).join(driving, ["vehicle_id", "as_of"], "left")
-    for regional in inputs.regional:
-        figures = [f"`{name}`" for name in regional.columns if name != "region"]
-        keyed = regional.selectExpr(f"{region_key('region')} AS region_key", *figures)
-        joined = joined.join(keyed, "region_key", "left")
-    others = [name for name in joined.columns if name not in (*pairs.columns, *DRIVING_COLUMNS, "region_key")]
+    joined = with_regional(joined, inputs.regional)
+    others = [name for name in joined.columns if name not in (*pairs.columns, *DRIVING_COLUMNS)]
     return joined.fillna(0, ["km", "driving_hours", "trips"]).select(*pairs.columns, *DRIVING_COLUMNS, *others)
 
 
@@ -118,7 +111,7 @@ def _with_vehicles(pairs: DataFrame, vehicles: DataFrame | None) -> DataFrame:
             PARTITION BY vehicle_id, as_of ORDER BY covered DESC, cover_start DESC NULLS LAST
           ) AS preference FROM begun
         )
-        SELECT * EXCEPT (cover_start, preference), {region_key("region")} AS region_key FROM ranked WHERE preference = 1
+        SELECT * EXCEPT (cover_start, preference) FROM ranked WHERE preference = 1
         """,
         pairs=pairs,
         vehicles=vehicles,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.config.fingerprint import fingerprint, study_input_settings
+from fleetrisk.config.study.moderation import roads_of
 from fleetrisk.lake.inventory import Changes, identities
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import SourceFile, find_files
@@ -59,7 +60,9 @@ def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
     if (study := config.study) and study.query:
         # The lake's tables may be another config's work.
         of_lake = {name: stamp for name, stamp in work.run.facts.get("built_from", {}).items() if "/" not in name}
-        inputs = fingerprint(study.query, study_stamps, of_lake if lake_tables_in(study.query, work) else None)
+        inputs = fingerprint(study.query, study_stamps, of_lake if lake_tables_of(work) else None)
+        if roads := roads_of(study):
+            inputs = fingerprint(inputs, roads, regional_sources(work))
         study_input = work.is_outdated(f"study_input/{study.name}", inputs)
         outdated |= study_stamps.keys() if study_input else set()
     for table, settings in study_input_settings(config).items():
@@ -67,9 +70,17 @@ def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
     return Plan({name: files[name] for name in sorted(outdated)}, pings, all_days, layers, claim_features, study_input)
 
 
-def lake_tables_in(query: str, work: Workspace) -> list[str]:
-    """Those that the query may read. One too many costs only time."""
-    return [name for name in _QUERYABLE if name in query.lower() and name not in work.config.sources.study_tables]
+def lake_tables_of(work: Workspace) -> list[str]:
+    """Those that the study's queries may read. One too many costs only time."""
+    study = work.config.study
+    assert study is not None
+    roads = roads_of(study)
+    text = f"{study.query} {(roads.model_dump(), regional_sources(work)) if roads else ''}".lower()
+    return [name for name in _QUERYABLE if name in text and name not in work.config.sources.study_tables]
+
+
+def regional_sources(work: Workspace) -> list[str]:
+    return [name for name in REGIONAL_SOURCES if getattr(work.config.sources, name)]
 
 
 def _note_features(work: Workspace, definitions: str, sources: list[str]) -> None:

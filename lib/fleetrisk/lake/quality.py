@@ -7,6 +7,7 @@ from fleetrisk.errors import FleetriskError, InputError
 from fleetrisk.lake.claims import EXCLUSIONS
 from fleetrisk.lake.features import VEHICLE_COLUMNS
 from fleetrisk.lake.inventory import rows_and_refusals
+from fleetrisk.lake.regions import LEAST_MATCHED, region_key
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.telematics.catalogue import NEEDS, RATIOS
 from fleetrisk.telematics.records import FATES
@@ -18,8 +19,6 @@ _OUTCOMES = {
     "jump": "dropped: jump",
     "thinned": "dropped: thinned, having no speed",
 }
-_LEAST_MATCHED = 0.1
-"""A join that matches less than this share has keys that are spelt differently."""
 
 
 def describe_pings(work: Workspace) -> None:
@@ -89,7 +88,7 @@ def describe_features(work: Workspace) -> None:
 
 def _join(work: Workspace, tables: dict[str, str], left: str, right: str) -> dict[str, object]:
     column, unit = ("region", "regions") if right in REGIONAL_SOURCES else ("vehicle_id", "vehicles")
-    key = "ltrim(lower(region), '0')" if column == "region" else column
+    key = region_key(column) if column == "region" else column
     [found] = work.query(
         f"""
         WITH a AS (SELECT DISTINCT {key} AS k FROM {tables[left]} WHERE {column} IS NOT NULL),
@@ -104,7 +103,7 @@ def _join(work: Workspace, tables: dict[str, str], left: str, right: str) -> dic
     if column == "region" and not found["n_left"]:
         raise InputError(f"sources.{right} joins on the vehicles' `region`, and they have none: set `columns`")
     # Either side may be a small part of the other: few vehicles claim, and few may carry a receiver.
-    if found["matched"] < _LEAST_MATCHED * min(found["n_left"], found["n_right"]):
+    if found["matched"] < LEAST_MATCHED * min(found["n_left"], found["n_right"]):
         raise InputError(
             f"only {found['matched']:,} of the {found['n_left']:,} {unit} in {left} are in {right}: {left} has "
             f"{found['only_left']!r}, {right} has {found['only_right']!r}. Check `columns: {{{column}: ...}}` in both."

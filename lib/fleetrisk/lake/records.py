@@ -10,9 +10,10 @@ from fleetrisk.config.columns import REGIONAL_SOURCES, SOURCE_COLUMNS
 from fleetrisk.config.names import column_name
 from fleetrisk.errors import InputError
 from fleetrisk.lake import claims
-from fleetrisk.lake.features import DRIVING_COLUMNS, VEHICLE_COLUMNS, region_key
+from fleetrisk.lake.features import DRIVING_COLUMNS, VEHICLE_COLUMNS
 from fleetrisk.lake.inventory import new_records
 from fleetrisk.lake.keys import require_unique
+from fleetrisk.lake.regions import one_row_per_region
 from fleetrisk.lake.tasks import stage_table, table_schema
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import SourceFile, checked_tallies, group_pieces, table_columns
@@ -61,23 +62,22 @@ def read_sources(work: Workspace, sources: Mapping[str, Sequence[SourceFile]]) -
                 key = {"vehicle_id": "vehicle_id", "cover_start": "cover_start"}
                 require_unique(rows, name, key, "give each vehicle one row, or one for each `cover_start`")
             elif name in REGIONAL_SOURCES:
-                rows = _regional(rows, name)
+                rows = _regional(rows, name, len(sources[name]))
             tables[name] = rows
     return tables
 
 
-def _regional(rows: DataFrame, source: str) -> DataFrame:
+def _regional(rows: DataFrame, source: str, files: int) -> DataFrame:
     """A figure keeps its name, unless that is one of ours."""
-    rows = rows.distinct()
-    require_unique(rows, source, {"region": region_key("region")}, "give each region one row")
+    rows = one_row_per_region(rows, source, files)
     renamed = {name: f"{source}_{name}" for name in rows.columns if name in _OURS}
     return rows.withColumnsRenamed(renamed)
 
 
-def with_plain_names(rows: DataFrame) -> DataFrame:
+def with_plain_names(rows: DataFrame, key: str) -> DataFrame:
     names = [column_name(name) or f"column_{at}" for at, name in enumerate(rows.columns, start=1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"study.query gives the column {repeated[0]!r} twice: rename one with AS, or join with USING")
+        raise InputError(f"{key} gives the column {repeated[0]!r} twice: rename one with AS, or join with USING")
     return rows.toDF(*names)
 
 

@@ -1,19 +1,16 @@
 """The Spark side of a build, in order: read and check everything, then commit table by table."""
 
-import re
 from dataclasses import replace
 from datetime import date, timedelta
 
-from py4j.protocol import Py4JError
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
-from fleetrisk.errors import InputError
 from fleetrisk.lake import claims, delta, quality, records
 from fleetrisk.lake.features import vehicle_years
 from fleetrisk.lake.inputs import feature_inputs
 from fleetrisk.lake.inventory import Changes, new_records
-from fleetrisk.lake.plan import Plan, lake_tables_in
+from fleetrisk.lake.plan import Plan
+from fleetrisk.lake.study_input import commit_study_input
 from fleetrisk.lake.trips import TripPass
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import REJECTS
@@ -42,7 +39,7 @@ def make_tables(work: Workspace, plan: Plan) -> None:
     if plan.claim_features:
         _commit_claim_features(work)
     if plan.study_input:
-        _commit_study_input(work, {name: rows for name, rows in read.items() if name not in own})
+        commit_study_input(work, {name: rows for name, rows in read.items() if name not in own})
 
 
 def _stage_trips(work: Workspace, plan: Plan, changes: Changes, new_vehicles: DataFrame | None) -> Scope | None:
@@ -109,25 +106,3 @@ def _commit_claim_features(work: Workspace) -> None:
         finally:
             joined.unpersist()
     quality.describe_claims(work)
-
-
-def _commit_study_input(work: Workspace, views: dict[str, DataFrame]) -> None:
-    study = work.config.study
-    assert study is not None and study.query is not None
-    query = study.query
-    views = {name: work.table(name) for name in lake_tables_in(query, work) if name in work.run.versions} | views
-    with work.step("Running the study's query"):
-        try:
-            for name, rows in views.items():
-                rows.createOrReplaceTempView(f"`{name}`")
-            # As a subquery, it can only be a query.
-            rows = work.spark.sql(f"SELECT * FROM ({query.strip().removesuffix(';')}\n)")
-            work.commit(f"study_input/{study.name}", records.with_plain_names(rows))
-        except (PySparkException, Py4JError) as error:
-            # The SQL standard's classes for cardinality, data, syntax and support. Others are not the query's fault.
-            if mistake := re.search(r"(\[[A-Z_.]+\] (?:(?!SQLSTATE).)*)SQLSTATE: (21|22|42|0A)", str(error)):
-                raise InputError(f"study.query: {mistake[1].strip()}") from None
-            raise
-        finally:
-            for name in views:
-                work.spark.catalog.dropTempView(name)

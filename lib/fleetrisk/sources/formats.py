@@ -126,9 +126,10 @@ def _spreadsheet(path: Path, part: Part, expected: Collection[str]) -> Cells:
         return _nothing()
     rows = sheets[best[0]]
     at = find_header(rows[:HEAD_ROWS], expected)
+    body = rows[at + part.header_rows :]
 
     def batches(positions: Sequence[int], _repetitive: Collection[int]) -> Iterator[list[pa.Array]]:
-        yield [pa.array([row[position] or None for row in rows[at + 1 :]], pa.string()) for position in positions]
+        yield [pa.array([row[position] or None for row in body], pa.string()) for position in positions]
 
     return Cells(rows[at], batches)
 
@@ -152,7 +153,8 @@ def _delimited(path: Path, part: Part, expected: Collection[str]) -> Cells:
         return _nothing()
     separator = max(cuts, key=lambda mark: fit(cuts[mark], expected))
     lexer = csv.reader(lines, delimiter=separator)
-    header = next(islice(lexer, find_header(cuts[separator], expected), None))
+    at = find_header(cuts[separator], expected)
+    header, *_ = islice(lexer, at, at + part.header_rows)
     if any("\ufffd" in name for name in header):
         raise InputError(_WRONG_ENCODING)
     malformed: list[str] = []
