@@ -1,9 +1,10 @@
 """A WGAN for each fold and level, searched and trained in stacks on the cluster. Only the tasks import torch."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from fleetrisk.prepare.encoding import Encoding, Number
 
 HISTORY_POINTS = 40
 """The most that are kept of each network's checks."""
-_TRIALS = ["fold", "level", "trial", "learning_rate", "penalty", "steps", "sliced_distance", "chosen"]
+_TRIALS = ["fold", "level", "trial", "learning_rate", "penalty", "steps", "sliced_distance", "badness", "chosen"]
 _REACH = {"learning_rate": 3, "penalty": 10}
 """The factor, either way, within which each setting is searched."""
 
@@ -99,6 +100,7 @@ def _search(jobs: dict[Key, Job], settings: Wgan, trainer: Trainer) -> tuple[dic
     search = Search(trials=settings.trials, spaces={"wgan": space}) if settings.trials > 1 else None
     tunings = {key: Tuning(Candidate("wgan"), search, job.seed) for key, job in jobs.items()}
     pilot = replace(Recipe.of(settings), max_steps=max(1, round(settings.max_steps * settings.trial_share)))
+    made: dict[Key, list[tuple[Job, Trained]]] = defaultdict(list)
     for number in count(1):
         asked = {
             key: [replace(jobs[key], **trial.settings) for trial in tuning.ask()] for key, tuning in tunings.items()
@@ -107,18 +109,16 @@ def _search(jobs: dict[Key, Job], settings: Wgan, trainer: Trainer) -> tuple[dic
             break
         results = iter(trainer(f"Searching generators, round {number}", [*chain(*asked.values())], pilot))
         for key, tried in asked.items():
-            own = [next(results) for _ in tried]
-            tunings[key].tell([{"loss": t.at_best("sliced_distance"), "steps": int(t.history[-1, 0])} for t in own])
+            own = list(islice(results, len(tried)))
+            tunings[key].tell([{"loss": network.badness} for network in own])
+            made[key] += zip(tried, own, strict=True)
 
-    chosen, records = {}, []
-    for key, tuning in tunings.items():
-        best = tuning.finalists()[0]
-        chosen[key] = replace(jobs[key], **best.settings)
-        for number, trial in enumerate(tuning.trials, start=1):
-            job = replace(jobs[key], **trial.settings)
-            records.append(
-                (*key, number, job.learning_rate, job.penalty, trial.outcome["steps"], trial.loss, trial is best)
-            )
+    chosen, records = dict(jobs), []
+    for key, trials in made.items():
+        chosen[key] = min(trials, key=lambda trial: trial[1].badness)[0]
+        for number, (job, network) in enumerate(trials, start=1):
+            outcome = (network.steps, network.at_best("sliced_distance"), network.badness, job is chosen[key])
+            records.append((*key, number, job.learning_rate, job.penalty, *outcome))
     return chosen, pd.DataFrame(records, columns=_TRIALS)
 
 

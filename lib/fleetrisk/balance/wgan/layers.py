@@ -24,11 +24,16 @@ class Layers:
     def zeros(cls, sizes: Sequence[int], networks: int, device: torch.device) -> Self:
         return cls(sizes, torch.zeros(networks, sum((n + 1) * out for n, out in pairwise(sizes)), device=device))
 
-    def initialise(self, network: int, sizes: Sequence[int], random: torch.Generator) -> None:
-        """As `torch.nn.Linear` does. Where the network's own `sizes` are smaller than the stack's, the rest stays 0."""
+    def initialise(self, network: int, sizes: Sequence[int], random: torch.Generator, gain: float = 1) -> None:
+        """As `torch.nn.Linear` does, with the hidden layers' weights times `gain`.
+
+        Where the network's own `sizes` are smaller than the stack's, the rest stays 0.
+        """
         for weight, bias, (fan_in, out) in zip(self.weights, self.biases, pairwise(sizes), strict=True):
             drawn = torch.empty(fan_in + 1, out).uniform_(-(fan_in**-0.5), fan_in**-0.5, generator=random)
             weight[network, :fan_in, :out], bias[network, :, :out] = drawn[:-1], drawn[-1:]
+        for weight in self.weights[:-1]:
+            weight[network].mul_(gain)
 
     def unpadded(self, network: int, outputs: int) -> Tensor:
         parts = [part[network] for pair in zip(self.weights, self.biases, strict=True) for part in pair]

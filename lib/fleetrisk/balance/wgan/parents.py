@@ -43,12 +43,8 @@ class Parents:
             numbers = self._by_rank(scores, rng)[: block.stop - start]
             lenders[block] = self._nearest(self.standardise(numbers), rng.random(BLOCK)[: len(numbers)])
             for members, complete in layout.families:
-                shares = numbers[:, members]
-                shares = np.where(
-                    shares.any(axis=1)[:, None] | (not complete), shares, self.filled[lenders[block]][:, members]
-                )
-                sums = shares.sum(axis=1, keepdims=True)
-                numbers[:, members] = shares / np.where(sums > (0 if complete else 1), sums, 1)
+                lent = self.filled[np.ix_(lenders[block], members)]
+                numbers[:, members] = _as_shares(numbers[:, members], lent, layout.whole[members], complete)
             rows[block] = self.values[lenders[block]]
             rows[block, layout.numbers] = np.where(np.isnan(rows[block, layout.numbers]), np.nan, numbers)
         return rows, lenders
@@ -85,6 +81,16 @@ class Parents:
         parts = np.array_split(extended, -(-len(scores) * len(points) // _PAIRS))
         point = np.concatenate([(part @ points.T).argmax(axis=1) for part in parts])
         return members[(counts.cumsum() - counts)[point] + (chances * counts[point]).astype(np.intp)]
+
+
+def _as_shares(shares: np.ndarray, lent: np.ndarray, whole: np.ndarray, complete: bool) -> np.ndarray:
+    """Scaled to sum to 1, or to at most 1 where neither the family nor the lender's shares `lent` do."""
+    totals = lent.sum(axis=1)
+    # No scaling mends a row of zeros, or one with a 1 in a column that holds only 0 and 1.
+    shares = np.where((~shares.any(axis=1) | shares[:, whole].any(axis=1) | (totals == 0))[:, None], lent, shares)
+    sums = shares.sum(axis=1)
+    to_one = ((np.abs(totals - 1) < 1e-5) | complete | (sums > 1)) & (sums > 0)
+    return shares / np.where(to_one, sums, 1)[:, None]
 
 
 def _filled(numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:

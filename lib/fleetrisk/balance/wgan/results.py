@@ -43,7 +43,7 @@ def fulfil(
             "level": level,
             "real_rows": len(parents.values),
             "synthetic_rows": count,
-            "steps": int(trained.history[-1, 0]) if trained else 0,
+            "steps": trained.steps if trained else 0,
             "best_step": int(trained.at_best("step")) if trained else 0,
             "wasserstein": trained.at_best("wasserstein") if trained else np.nan,
         }

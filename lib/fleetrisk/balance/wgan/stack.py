@@ -10,6 +10,8 @@ from fleetrisk.balance.wgan.layers import Layers, Learning, through_activation
 from fleetrisk.balance.wgan.recipe import Job, Recipe
 
 CRITIC_SLOPE = 0.2
+CRITIC_GAIN = 6**0.5
+"""He's initial scale, from which a critic separates modes sooner."""
 MARGIN = 0.5
 """Standard deviations by which the sigmoid's range exceeds a column's, so that it reaches the ends unsaturated."""
 AVERAGE_DECAY = 0.98
@@ -35,7 +37,7 @@ class Stack:
         for network, job in enumerate(jobs):
             random, width = torch.Generator().manual_seed(job.seed), job.rows.shape[1]
             self.generator.initialise(network, (recipe.noise, *recipe.generator, width), random)
-            self.critic.initialise(network, (width, *recipe.critic, 1), random)
+            self.critic.initialise(network, (width, *recipe.critic, 1), random, CRITIC_GAIN)
         # Each generator starts at its columns' means.
         logits = [np.log(-low / high) for low, high in zip(lows, highs, strict=True)]
         self.generator.biases[-1].copy_(padded(logits, self.width, device).unsqueeze(1))
@@ -44,7 +46,8 @@ class Stack:
         self.rates = torch.tensor([[job.learning_rate] for job in jobs], device=device)
         self.penalties = torch.tensor([[[job.penalty]] for job in jobs], device=device)
         size = recipe.batch_size
-        self._signs = torch.tensor([-1 / size, 1 / size, 1], device=device).repeat_interleave(size).view(1, -1, 1)
+        signs = [-1 / size] * size + [1 / size] * size + [1] * recipe.penalty_rows
+        self._signs = torch.tensor(signs, device=device).view(1, -1, 1)
 
     def keep(self, networks: Tensor) -> None:
         self.generator, self.critic = self.generator.only(networks), self.critic.only(networks)
@@ -62,7 +65,7 @@ class Stack:
         seen = self.generator.hidden(noise, 0)
         unit = self.generator.output(seen[-1]).sigmoid_()
         *fakes, last = torch.addcmul(self.low, unit, self.span).split(size, dim=1)
-        for batch in zip(real.split(size, dim=1), fakes, blend.split(size, dim=1), strict=True):
+        for batch in zip(real.split(size, dim=1), fakes, blend.split(self.recipe.penalty_rows, dim=1), strict=True):
             features, excess = self.critic_gradient(*batch)
             self.critic.descend(self.rates)
         scores = self.critic.output(features[:, : 2 * size]).view(-1, 2, size).mean(dim=2)
@@ -80,14 +83,16 @@ class Stack:
         once a blend's activations are replaced by their derivatives in that direction, one product a layer serves all
         three terms. Gives the last hidden layer and each blend's excess slope.
         """
-        critic, size = self.critic, self.recipe.batch_size
-        seen = critic.hidden(torch.cat([real, fake, torch.lerp(real, fake, blend)], dim=1), CRITIC_SLOPE)
+        critic, size, few = self.critic, self.recipe.batch_size, self.recipe.penalty_rows
+        seen = critic.hidden(
+            torch.cat([real, fake, torch.lerp(real[:, :few], fake[:, :few], blend)], dim=1), CRITIC_SLOPE
+        )
         deltas = critic.backward(seen, self._signs.expand(len(real), -1, -1), CRITIC_SLOPE)
         blends = [layer[:, 2 * size :] for layer in seen]
         slopes = torch.bmm(deltas[0][:, 2 * size :], critic.weights[0].mT)
         norms = torch.linalg.vector_norm(slopes, dim=2, keepdim=True).clamp_(min=1)
         excess = norms - 1
-        torch.mul(slopes, (excess / norms).mul_(self.penalties).mul_(2 / size), out=blends[0])
+        torch.mul(slopes, (excess / norms).mul_(self.penalties).mul_(2 / few), out=blends[0])
         for weight, before, after in zip(critic.weights, blends, blends[1:], strict=False):
             through_activation(torch.bmm(before, weight), after, CRITIC_SLOPE, out=after)
         critic.set_gradient(seen, deltas, biased=slice(2 * size))

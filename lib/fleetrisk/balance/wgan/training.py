@@ -9,12 +9,12 @@ from torch import Tensor
 
 from fleetrisk.balance.wgan.judge import Judge
 from fleetrisk.balance.wgan.layers import Layers
-from fleetrisk.balance.wgan.recipe import CHECK_EVERY, Job, Recipe, Trained
+from fleetrisk.balance.wgan.recipe import CHECK_EVERY, Job, Recipe, Trained, badness
 from fleetrisk.balance.wgan.stack import Stack, padded
 from fleetrisk.errors import InputError
 
 LEAST_GAIN = 0.01
-"""The share by which the sliced distance must fall to count as an improvement."""
+"""The share by which the badness must fall to count as an improvement."""
 _STEPS_PER_DRAW = 5
 
 
@@ -41,7 +41,7 @@ class _Run:
     best: int = 0
     least: float = np.inf
     mark: float = np.inf
-    """The distance at the last improvement, which came at `marked_step`."""
+    """The badness at the last improvement, which came at `marked_step`."""
     marked_step: int = 0
 
     def goes_on(self, check: list[float], generators: Layers, place: int, recipe: Recipe) -> bool:
@@ -51,16 +51,18 @@ class _Run:
             if len(self.history) == 1:
                 raise InputError(f"training diverged at once: lower learning_rate from {self.job.learning_rate:g}")
             return False
-        copies = nearest_ratio < recipe.min_nearest_ratio
-        if len(self.history) == 1 or (distance < self.least and not copies):
-            self.best, self.least = len(self.history) - 1, distance
+        copies, found = nearest_ratio < recipe.min_nearest_ratio, badness(distance, nearest_ratio)
+        if len(self.history) == 1 or (found < self.least and not copies):
+            self.best, self.least = len(self.history) - 1, found
             self.weights = generators.unpadded(place, self.job.rows.shape[1])
-        if distance < self.mark * (1 - LEAST_GAIN):
-            self.mark, self.marked_step = distance, int(step)
+        if found < self.mark * (1 - LEAST_GAIN):
+            self.mark, self.marked_step = found, int(step)
         return not copies and step - self.marked_step < recipe.patience
 
 
 def train(jobs: Sequence[Job], recipe: Recipe, device: torch.device) -> list[Trained]:
+    if not jobs:
+        return []
     stack = Stack(jobs, recipe, device)
     judge = Judge(jobs, recipe.noise, stack.width, device)
     table = padded([job.rows for job in jobs], stack.width, device)
@@ -86,7 +88,8 @@ def train(jobs: Sequence[Job], recipe: Recipe, device: torch.device) -> list[Tra
 def _batches(runs: Sequence[_Run], table: Tensor, recipe: Recipe, steps: int) -> Iterator[tuple[Tensor, ...]]:
     """What `Stack.step` takes. Several steps' worth are drawn at once, as each network's draws are calls of its own."""
     shape, rows = (len(runs), _STEPS_PER_DRAW), recipe.critic_steps * recipe.batch_size
-    picks, blends = table.new_empty(*shape, rows, dtype=torch.long), table.new_empty(*shape, rows, 1)
+    picks = table.new_empty(*shape, rows, dtype=torch.long)
+    blends = table.new_empty(*shape, recipe.critic_steps * recipe.penalty_rows, 1)
     noise = table.new_empty(*shape, rows + recipe.batch_size, recipe.noise)
     for step in range(steps):
         if (at := step % _STEPS_PER_DRAW) == 0:
