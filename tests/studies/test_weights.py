@@ -20,7 +20,7 @@ from fleetrisk.evaluate.folds import stratified_folds
 from fleetrisk.evaluate.loop import Candidate, Experiment, OutOfFold, Predictions
 from fleetrisk.models.learner import Rows
 from fleetrisk.parallel import serial_map
-from fleetrisk.prepare.encoding import Inputs
+from fleetrisk.prepare.encoding import Encoding
 from fleetrisk.studies import RECIPES, draw_sample
 
 STUDY = {"query": "q", "target": "hurt", "levels": ["mild", "bad"], "folds": 3}
@@ -92,7 +92,7 @@ def test_calibration_and_labels_follow_the_rows_that_weigh():
 def test_resampling_repeats_each_row_about_as_often_as_it_weighs_and_keeps_every_level(pairs):
     target, weights = (np.array(column) for column in zip(*pairs, strict=True))
     places = np.arange(len(target))[:, None]
-    drawn = Rows(Inputs(places, places, []), target, 3, weights).resampled(0)
+    drawn = Rows(Encoding([]).expand(places), target, 3, weights).resampled(0)
     copies = np.bincount(drawn.inputs.values[:, 0], minlength=len(target))
     assert np.abs(copies - weights / weights.mean()).max() < 2
     assert set(drawn.target) == set(target) and drawn.weights is None

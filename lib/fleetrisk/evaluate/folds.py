@@ -22,16 +22,22 @@ def seed_for(seed: int, *keys: int | str) -> int:
     return int(np.random.SeedSequence(list(repr((seed, *keys)).encode())).generate_state(1)[0] >> 1)
 
 
-def stratified_parts(target: np.ndarray, groups: np.ndarray, parts: int, seed: int) -> np.ndarray:
-    """Each row's part. A group stays whole, and goes to the part that most lacks its levels.
+def stratified_parts(
+    target: np.ndarray, groups: np.ndarray, parts: int, seed: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's part. A group stays whole, and goes to the part that most lacks its levels, by rows and weight.
 
     scikit-learn's StratifiedGroupKFold balances alike, but is slow on many groups and may leave a part empty.
     """
     _, group = np.unique(groups, return_inverse=True)
-    counts = np.zeros((group.max() + 1, target.max() + 1))
+    counts, weighed = np.zeros((2, group.max() + 1, target.max() + 1))
     np.add.at(counts, (group, target), 1)
+    sizes = counts.sum(axis=1) / len(target)
+    if weights is not None:
+        np.add.at(weighed, (group, target), weights / weights.min())
+        counts = np.hstack([counts, weighed])
     # The last column, of sizes, breaks ties in favour of the smallest part.
-    shares = np.column_stack([counts / counts.sum(axis=0).clip(1), 1e-3 * counts.sum(axis=1) / len(target)])
+    shares = np.column_stack([counts / counts.sum(axis=0).clip(1), 1e-3 * sizes])
     shuffled = np.random.default_rng(seed).permutation(len(shares))
     filled = np.zeros((parts, shares.shape[1]))
     part = np.empty(len(shares), np.intp)
@@ -41,16 +47,20 @@ def stratified_parts(target: np.ndarray, groups: np.ndarray, parts: int, seed: i
     return part[group]
 
 
-def stratified_folds(target: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> list[Fold]:
+def stratified_folds(
+    target: np.ndarray, groups: np.ndarray, folds: int, seed: int, weights: np.ndarray | None = None
+) -> list[Fold]:
     """Fewer than `folds` where there are fewer groups."""
-    part = stratified_parts(target, groups, folds, seed)
+    part = stratified_parts(target, groups, folds, seed, weights)
     return [Fold(int(k), np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in np.unique(part)]
 
 
-def holdout_split(target: np.ndarray, groups: np.ndarray, test_share: float, seed: int) -> list[Fold]:
+def holdout_split(
+    target: np.ndarray, groups: np.ndarray, test_share: float, seed: int, weights: np.ndarray | None = None
+) -> list[Fold]:
     """One stratified and grouped split, to the nearest hundredth."""
     parts = min(100, len(np.unique(groups)))
-    part = stratified_parts(target, groups, parts, seed)
+    part = stratified_parts(target, groups, parts, seed, weights)
     # Evenly spaced parts are tested, since a rare level fills the first parts first.
     tested = np.isin(part, np.linspace(0, parts, np.clip(round(test_share * parts), 1, parts - 1), False).astype(int))
     return [Fold(0, np.flatnonzero(~tested), np.flatnonzero(tested))]
@@ -76,7 +86,12 @@ def forward_folds(times: np.ndarray, groups: np.ndarray, folds: int, first_share
 
 
 def inner_holdout(
-    target: np.ndarray, groups: np.ndarray, n_levels: int, seed: int, times: np.ndarray | None = None
+    target: np.ndarray,
+    groups: np.ndarray,
+    n_levels: int,
+    seed: int,
+    times: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """Marks the training rows to set aside, so that the rest still hold every level. With `times`, the latest."""
     if times is not None:
@@ -85,7 +100,7 @@ def inner_holdout(
         latest = first_seen[groups] > np.quantile(first_seen[groups], 1 - 1 / HOLDOUT_PARTS)
         if latest.any() and np.bincount(target[~latest], minlength=n_levels).all():
             return latest
-    part = stratified_parts(target, groups, HOLDOUT_PARTS, seed)
+    part = stratified_parts(target, groups, HOLDOUT_PARTS, seed, weights)
     for candidate in np.unique(part):
         if np.bincount(target[part != candidate], minlength=n_levels).all():
             return part == candidate

@@ -28,10 +28,13 @@ class Dataset:
     """Positive. A study's frequency weights have become rows, which folds can part, and so leave none here."""
     survey: bool = False
     """The weights are a survey's, whose scale means nothing, and `groups` are its sampling units."""
+    subgroups: np.ndarray | None = None
+    """The groups within those units. The inner hold-out draws them, as a fifth of a few units would mislead it."""
 
     def rows(self, chosen: np.ndarray) -> "Dataset":
         """By a mask or by places. Groups are counted anew."""
-        times, weights = (None if values is None else values[chosen] for values in (self.times, self.weights))
+        optional = self.times, self.weights, self.subgroups
+        times, weights, subgroups = (None if values is None else values[chosen] for values in optional)
         return replace(
             self,
             frame=self.frame.iloc[chosen].reset_index(drop=True),
@@ -39,6 +42,7 @@ class Dataset:
             groups=np.unique(self.groups[chosen], return_inverse=True)[1],
             times=times,
             weights=weights,
+            subgroups=subgroups,
         )
 
     @property
@@ -99,8 +103,9 @@ class PreparedFold:
 
 def prepare_fold(fold: Fold, data: Dataset, seed: int, preparation: Preparation | None = None) -> PreparedFold:
     preparation, n_levels, seed = preparation or Preparation(), len(data.levels), seed_for(seed, fold.number)
-    times = None if data.times is None else data.times[fold.train]
-    held = inner_holdout(data.target[fold.train], data.groups[fold.train], n_levels, seed, times)
+    times, weights = (None if values is None else values[fold.train] for values in (data.times, data.weights))
+    groups = data.groups if data.subgroups is None else data.subgroups
+    held = inner_holdout(data.target[fold.train], groups[fold.train], n_levels, seed, times, weights)
     order = np.r_[fold.train[~held], fold.train[held]]
     training, testing = data.frame.iloc[order], data.frame.iloc[fold.test]
     if preparation.screening:

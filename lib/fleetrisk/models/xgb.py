@@ -9,7 +9,7 @@ import xgboost
 
 from fleetrisk.models.boosting import MAX_ROUNDS, PATIENCE
 from fleetrisk.models.learner import Rows, Settings
-from fleetrisk.prepare.encoding import Inputs
+from fleetrisk.prepare.encoding import Category, Inputs
 
 _DEFAULTS = {"learning_rate": 0.1, "max_depth": 4, "reg_lambda": 10.0, "colsample_bytree": 0.5, "max_bin": 64}
 
@@ -20,7 +20,7 @@ def device() -> str:
 
 
 def _matrix(inputs: Inputs, target: np.ndarray | None = None, weights: np.ndarray | None = None) -> xgboost.DMatrix:
-    kinds = ["c" if column in inputs.categorical else "q" for column in range(inputs.values.shape[1])]
+    kinds = ["c" if isinstance(column, Category) else "q" for column in inputs.encoding.columns]
     return xgboost.DMatrix(
         inputs.values, target, weight=weights, feature_types=kinds, enable_categorical=True, nthread=1
     )

@@ -1,7 +1,8 @@
 """From a frame to the matrices that learners take. Fitted on training rows only, and stored with the model."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -63,6 +64,7 @@ class Number:
     low: float
     high: float
     gaps: bool
+    width: ClassVar[int] = 1
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self | None:
@@ -102,6 +104,10 @@ class Category:
         return cls(str(column.name), list(values.categories[common]), gaps) if len(common) + gaps >= 2 else None
 
     @property
+    def width(self) -> int:
+        return len(self.categories)
+
+    @property
     def terms(self) -> list[Term]:
         return [Term(self.name, category) for category in self.categories]
 
@@ -111,23 +117,41 @@ class Category:
         return np.array([*(places.get(_spell(value), np.nan) for value in distinct), np.nan])[codes]
 
     def expand(self, values: np.ndarray) -> np.ndarray:
-        return values[:, None] == np.arange(len(self.categories))
+        return (values == np.arange(self.width, dtype=values.dtype)[:, None]).T
 
 
 @dataclass(frozen=True)
 class Inputs:
     values: np.ndarray
     """For trees: a column per feature, of z-scores or category codes, NaN where unknown."""
-    design: np.ndarray
-    """For linear models: a column per term, with unknown numbers at their mean."""
-    categorical: list[int]
-    """The columns of `values` that hold codes."""
+    encoding: "Encoding"
+
+    @cached_property
+    def design(self) -> np.ndarray:
+        """For linear models: a column per term, with unknown numbers at their mean."""
+        columns = self.encoding.columns
+        ends = np.cumsum([0, *(column.width + column.gaps for column in columns)])
+        design = np.empty((len(self), ends[-1]), np.float32, order="F")
+        for column, values, start in zip(columns, self.values.T, ends, strict=False):
+            design[:, start : start + column.width] = column.expand(values)
+            if column.gaps:
+                design[:, start + column.width] = np.isnan(values)
+        return design
+
+    @property
+    def categorical(self) -> list[int]:
+        """The columns of `values` that hold codes."""
+        return [place for place, column in enumerate(self.encoding.columns) if isinstance(column, Category)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The design is several times as large and quickly made, so it does not travel."""
+        return Inputs, (self.values, self.encoding)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Inputs":
-        return Inputs(self.values[rows], self.design[rows], self.categorical)
+        return Inputs(self.values[rows], self.encoding)
 
 
 @dataclass(frozen=True)
@@ -154,7 +178,7 @@ class Encoding:
     @property
     def owners(self) -> np.ndarray:
         """For each term, the place of its feature."""
-        return np.array([at for at, column in enumerate(self.columns) for _ in range(len(column.terms) + column.gaps)])
+        return np.array([at for at, column in enumerate(self.columns) for _ in range(column.width + column.gaps)])
 
     def transform(self, frame: pd.DataFrame) -> Inputs:
         require_columns(frame, self.features)
@@ -164,15 +188,7 @@ class Encoding:
         return self.expand(values)
 
     def expand(self, values: np.ndarray) -> Inputs:
-        design = np.empty((len(values), len(self.owners)), np.float32, order="F")
-        start = 0
-        for index, column in enumerate(self.columns):
-            end = start + len(column.terms)
-            design[:, start:end] = column.expand(values[:, index])
-            if column.gaps:
-                design[:, end] = np.isnan(values[:, index])
-            start = end + column.gaps
-        return Inputs(values, design, [i for i, column in enumerate(self.columns) if isinstance(column, Category)])
+        return Inputs(values, self)
 
     def to_dict(self) -> dict[str, Any]:
         return {"columns": [asdict(column) for column in self.columns]}

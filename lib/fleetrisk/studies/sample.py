@@ -42,19 +42,22 @@ def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Samp
     table, funnel = _usable_rows(table, study, unit)
 
     weight = study.weights.column if study.weights and study.weights.type == "survey" else None
+    subgroup = group
     if study.weights and study.weights.unit:
         require_nested(table, group, study.weights.unit)
         group = study.weights.unit
 
     wanted = [role.feature for role in roles if role.use != UNUSED]
-    table = table.select([name for name in dict.fromkeys([group, *wanted, study.target, time, weight]) if name])
+    table = table.select(
+        [name for name in dict.fromkeys([group, *wanted, study.target, time, weight, subgroup]) if name]
+    )
     table = table.sort_by([(name, "ascending") for name in table.column_names])
     frame = pd.DataFrame({name: _typed(table[name], name in study.categorical) for name in wanted})
     data = Dataset(frame, _levels(table[study.target], study), study.levels, _groups(table, group))
     if time:
         data = replace(data, times=_times(table[time], time))
     if weight:
-        data = replace(data, weights=weights_in(table, weight), survey=True)
+        data = replace(data, weights=weights_in(table, weight), survey=True, subgroups=_groups(table, subgroup))
     _require_every_level(data, study, unit, group)
 
     varying = Encoding.fit(frame).features

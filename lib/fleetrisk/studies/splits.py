@@ -27,5 +27,5 @@ def _folds(data: Dataset, study: Validated) -> list[Fold]:
     if data.times is not None:
         return forward_folds(data.times, data.groups, study.folds, FIRST_SHARE)
     if study.split == "holdout":
-        return holdout_split(data.target, data.groups, study.test_share, study.seed)
-    return stratified_folds(data.target, data.groups, study.folds, study.seed)
+        return holdout_split(data.target, data.groups, study.test_share, study.seed, data.weights)
+    return stratified_folds(data.target, data.groups, study.folds, study.seed, data.weights)

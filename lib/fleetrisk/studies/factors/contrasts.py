@@ -15,7 +15,7 @@ _FALSE_ALARMS = np.linspace(0, 1, 51)
 
 
 def tree_tables(data: Dataset, settings: Settings, seed: int) -> dict[str, pd.DataFrame]:
-    folds = stratified_folds(data.target, data.groups, PRUNING_FOLDS, seed)
+    folds = stratified_folds(data.target, data.groups, PRUNING_FOLDS, seed, data.weights)
     tree = CARTClassifier(**settings, cv=[(fold.train, fold.test) for fold in folds])
     tree.fit(data.frame, data.target, None if data.weights is None else data.weights / data.weights.mean())
     nodes = tree.nodes()

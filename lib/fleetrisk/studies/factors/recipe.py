@@ -13,7 +13,7 @@ from fleetrisk.evaluate.importance import permutation_importance
 from fleetrisk.evaluate.loop import Candidate, Dataset, Experiment, OutOfFold
 from fleetrisk.evaluate.treatments import TREATMENTS
 from fleetrisk.models.catalogue import GUESS
-from fleetrisk.models.learner import Settings
+from fleetrisk.models.learner import Settings, effective_rows
 from fleetrisk.parallel import Map
 from fleetrisk.prepare.encoding import Encoding
 from fleetrisk.prepare.screening import IDENTIFIER, Screening
@@ -30,7 +30,10 @@ from fleetrisk.studies.splits import folds_of
 
 WHOLE, ONE_GROUP = "all rows", "all columns"
 MAX_STRATA = 12
-_SVM = Candidate("svm")
+_WEIGHTED_LEAF = 20
+"""In effective rows."""
+_SVM = Candidate("svm", "class_weights")
+"""Where the severe level is nowhere the likelier, an SVM without them finds no boundary at all."""
 _YARDSTICKS = [Candidate("random_forest"), Candidate("lightgbm"), Candidate(GUESS)]
 
 
@@ -125,8 +128,12 @@ def _factor_of(data: Dataset, study: Factors) -> dict[str, str]:
     return {name: "stratum" if name == study.stratum else named.get(name, ONE_GROUP) for name in data.frame}
 
 
-def _tree_settings(study: Factors) -> Settings:
-    return {"max_leaves": study.max_leaves}
+def _tree_settings(data: Dataset, study: Factors) -> Settings:
+    """Under uneven weights a leaf needs more rows, or a single heavy one would make a rule."""
+    uneven = 1 if data.weights is None else len(data.weights) / effective_rows(data.weights)
+    return {"max_leaves": study.max_leaves} | (
+        {} if data.weights is None else {"min_samples_leaf": round(_WEIGHTED_LEAF * uneven)}
+    )
 
 
 def _contest(data: Dataset, study: Factors, spread: Map) -> _Contest:
@@ -143,7 +150,7 @@ def _contest(data: Dataset, study: Factors, spread: Map) -> _Contest:
     experiment = FactorExperiment.prepare(data, folds, study.seed, spread, treatments=TREATMENTS | {CUT: cut})
     four = [
         Candidate("random_forest", CUT),
-        Candidate("cart", settings=_tree_settings(study)),
+        Candidate("cart", settings=_tree_settings(data, study)),
         Candidate("logit"),
         _SVM,
     ]
@@ -155,7 +162,7 @@ def _explain(title: str, contest: _Contest, study: Factors) -> tuple[dict[str, p
     experiment, data, scores = contest.experiment, contest.experiment.data, contest.comparison.tables
     factor_of = _factor_of(data, study)
     with progress.step("Ranking the factors"):
-        growing = experiment.spread(contrasts.tree_tables, [data], _tree_settings(study), study.seed)
+        growing = experiment.spread(contrasts.tree_tables, [data], _tree_settings(data, study), study.seed)
         estimating = experiment.spread(estimate_effects, [data], study.vif_limit)
         tables = {"categories": by_category(data, factor_of)} | forest_tables(experiment) | next(growing)
         effects = next(estimating)
