@@ -8,6 +8,7 @@ import pandas as pd
 
 from fleetrisk.evaluate.calibration import Calibration
 from fleetrisk.evaluate.decision import DecisionRule
+from fleetrisk.evaluate.latent import Latent
 from fleetrisk.models.catalogue import learner_named
 from fleetrisk.models.learner import Learner
 from fleetrisk.prepare.encoding import Encoding, Inputs
@@ -22,11 +23,17 @@ class Predictor:
     calibration: Calibration
     rule: DecisionRule
     imputer: TreeImputer | None = None
+    latent: Latent | None = None
+
+    @property
+    def given(self) -> Encoding:
+        """Of a table's own columns, before anything is made of them."""
+        return (self.latent or self.imputer or self).encoding
 
     @property
     def features(self) -> list[str]:
         """The columns that a table must have."""
-        return (self.imputer or self).encoding.features
+        return self.given.features
 
     def probabilities(self, inputs: Inputs) -> np.ndarray:
         if not len(inputs):
@@ -34,6 +41,7 @@ class Predictor:
         return self.calibration.apply(self.learner.predict_proba(inputs))
 
     def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
+        frame = self.latent.transform(frame) if self.latent else frame
         return self.probabilities(self.encoding.transform(self.imputer.transform(frame) if self.imputer else frame))
 
     def to_dict(self) -> dict[str, Any]:
@@ -43,7 +51,7 @@ class Predictor:
             "learner": self.learner.to_dict(),
             "calibration": asdict(self.calibration),
             "rule": asdict(self.rule),
-        } | ({"imputer": self.imputer.to_dict()} if self.imputer else {})
+        } | {name: step.to_dict() for name, step in (("imputer", self.imputer), ("latent", self.latent)) if step}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
@@ -54,4 +62,5 @@ class Predictor:
             Calibration(**stored["calibration"]),
             DecisionRule(**stored["rule"]),
             TreeImputer.from_dict(stored["imputer"]) if "imputer" in stored else None,
+            Latent.from_dict(stored["latent"]) if "latent" in stored else None,
         )

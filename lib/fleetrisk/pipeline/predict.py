@@ -35,7 +35,7 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
     if (model := registry.promoted(lake, study.name)) is None:
         raise InputError(f"study {study.name} has no model yet: run `fleetrisk train`")
     bundle = registry.load(lake, model)
-    columns = (bundle.severity.imputer or bundle.severity).encoding.columns
+    columns = bundle.severity.given.columns
     if not isinstance(table, pd.DataFrame):
         if to and Path(to).resolve() == Path(table).resolve():
             raise InputError(f"{to} is the file to predict from: write to another")

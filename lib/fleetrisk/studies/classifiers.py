@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pandas as pd
 
-from fleetrisk.config.study import Classifiers
+from fleetrisk.config.study import Classifiers, Moderation
 from fleetrisk.errors import InputError
 from fleetrisk.evaluate.audit import balance_first
 from fleetrisk.evaluate.comparison import Comparison, compare
@@ -31,11 +31,8 @@ from fleetrisk.studies.splits import folds_of
 
 
 def run(sample: Sample, study: Classifiers, spread: Map) -> Outcome:
-    # A missing extra should show now, and not as a failure of every fit.
-    for module in ("imblearn", "optuna", "skops"):
-        if find_spec(module) is None:
-            raise ModuleNotFoundError(name=module)
-    candidates = _candidates(study)
+    require_search_extras()
+    candidates = candidates_of(study)
     sample, about_leaks = without_leaks(sample, study, spread)
     data, screening = sample.scoring, PRESETS.get(study.screening)
     treatments = {name: replace(way, keep=way.keep and study.keep) for name, way in TREATMENTS.items()}
@@ -43,7 +40,7 @@ def run(sample: Sample, study: Classifiers, spread: Map) -> Outcome:
     experiment = Experiment.prepare(data, folds_of(data, study), study.seed, spread, preparation, treatments)
     results = experiment.cross_validate(candidates, study.search)
     comparison = compare(results, data.levels, study.seed, spread)
-    selected, about_storing = _model_to_store(experiment, results, comparison, study)
+    selected, about_storing = model_to_store(experiment, results, comparison, study)
 
     tables = sample.tables | comparison.tables
     tables["screening"] = screening.review(data.frame) if screening else pd.DataFrame()
@@ -64,7 +61,14 @@ def run(sample: Sample, study: Classifiers, spread: Map) -> Outcome:
     return Outcome(findings, tables, selected)
 
 
-def _candidates(study: Classifiers) -> list[Candidate]:
+def require_search_extras() -> None:
+    # A missing extra should show now, and not as a failure of every fit.
+    for module in ("imblearn", "optuna", "skops"):
+        if find_spec(module) is None:
+            raise ModuleNotFoundError(name=module)
+
+
+def candidates_of(study: Classifiers | Moderation) -> list[Candidate]:
     """A model that takes no weights has no row for them."""
     pairs = [
         (model, treatment)
@@ -79,8 +83,8 @@ def _candidates(study: Classifiers) -> list[Candidate]:
     return [*candidates, Candidate(GUESS)]
 
 
-def _model_to_store(
-    experiment: Experiment, results: OutOfFold, comparison: Comparison, study: Classifiers
+def model_to_store(
+    experiment: Experiment, results: OutOfFold, comparison: Comparison, study: Classifiers | Moderation
 ) -> tuple[Selected | None, list[Finding]]:
     """The best that can be stored without pickle, which a user's own class cannot."""
     best, findings = comparison.selected, list[Finding]()

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fleetrisk.config.base import nearest
 from fleetrisk.config.columns import DAMAGES
-from fleetrisk.config.study import Factors, Study, Validated
+from fleetrisk.config.study import Factors, Moderation, Study, Validated
 from fleetrisk.errors import InputError
 from fleetrisk.telematics.catalogue import FEED_MEASURES
 
@@ -78,6 +78,9 @@ def _require_columns(columns: Sequence[str], study: Study) -> None:
     }
     if isinstance(study, Validated) and study.time:
         named["time"] = [study.time]
+    if isinstance(study, Moderation):
+        named |= {"features": [], "constructs": study.indicators, "exposure": study.exposure}
+        named["identify"] = study.identify or []
     if isinstance(study, Factors):  # whose features are made of these
         named["stratum"] = [study.stratum] if study.stratum else []
         named["factors" if study.factors else "features"] = named.pop("features")

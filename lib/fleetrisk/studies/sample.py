@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fleetrisk.config.study import Study, Validated
+from fleetrisk.config.study import Moderation, Study, Validated
 from fleetrisk.errors import InputError
 from fleetrisk.evaluate.loop import Dataset
 from fleetrisk.prepare.encoding import MIN_ROWS, Encoding, as_categories
@@ -30,6 +30,8 @@ class Sample:
     """Rows whose group is missing."""
     hindsight: Dataset | None = None
     """The same claims, with the ratios of their whole calendar year."""
+    identities: pd.DataFrame | None = None
+    """The columns that name each row, for a study that lists rows."""
 
 
 def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Sample:
@@ -48,9 +50,9 @@ def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Samp
         group = study.weights.unit
 
     wanted = [role.feature for role in roles if role.use != UNUSED]
-    table = table.select(
-        [name for name in dict.fromkeys([group, *wanted, study.target, time, weight, subgroup]) if name]
-    )
+    naming = study.naming(table.column_names, group) if isinstance(study, Moderation) else []
+    selected = dict.fromkeys([group, *wanted, study.target, time, weight, subgroup, *naming])
+    table = table.select([name for name in selected if name])
     table = table.sort_by([(name, "ascending") for name in table.column_names])
     frame = pd.DataFrame({name: _typed(table[name], name in study.categorical) for name in wanted})
     data = Dataset(frame, _levels(table[study.target], study), study.levels, _groups(table, group))
@@ -84,6 +86,7 @@ def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Samp
         group,
         tables,
         table[group].null_count if group else 0,
+        identities=table.select(naming).to_pandas(ignore_metadata=True) if naming else None,
     )
 
 

@@ -1,5 +1,6 @@
 """The keys of a `moderation` study."""
 
+from collections.abc import Collection
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
@@ -20,8 +21,9 @@ _ON_ROADS = {
     "query": f"SELECT * FROM {ROAD_SEGMENTS} WHERE crashes > 0",
     "target": "severity",
     "levels": ["not severe", "severe"],
-    "identify": ["route", "from_milepost", "to_milepost", "region", "crashes", "severe_crashes"],
+    "exposure": ["ln_length", "ln_aadt"],
 }
+_NAMING = ("claim_id", "vehicle_id", "segment_id", "route", "from_milepost", "to_milepost", "crashes", "severe_crashes")
 
 
 class Roads(Section):
@@ -47,9 +49,9 @@ class Moderation(Validated):
     paths: list[tuple[ColumnName, ColumnName]] = []
     """Further paths, between constructs."""
     exposure: _Names = []
-    """The columns of the exposure-only baseline."""
-    identify: _Names = []
-    """The columns that name a row in the ranked list."""
+    """The columns of the exposure-only baseline. One that is in no construct becomes a construct by itself."""
+    identify: _Names | None = None
+    """The columns that name a row in the ranked list. By default the usual ones, or else the indicators."""
     ranked: int = Field(50, ge=1, le=10_000)
     resamples: int = Field(5000, ge=100, le=100_000)
     alpha: float = Field(0.05, gt=0, le=0.5)
@@ -67,6 +69,14 @@ class Moderation(Validated):
     @property
     def indicators(self) -> list[str]:
         return [name for names in self.constructs.values() for name in names]
+
+    @property
+    def all_constructs(self) -> dict[str, list[str]]:
+        return self.constructs | {name: [name] for name in self.exposure if name not in self.indicators}
+
+    def naming(self, columns: Collection[str], group: str | None) -> list[str]:
+        usual = [name for name in _NAMING if name in columns]
+        return list(dict.fromkeys((self.identify or usual or self.indicators) + ([group] if group else [])))
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -96,13 +106,17 @@ class Moderation(Validated):
             if name not in self.models
         ]
         features = list(dict.fromkeys(self.indicators + self.exposure))
-        if OUTCOME in self.constructs:
+        if self.weights and self.weights.type == "survey":
+            mistakes.append("the path model takes no survey weights: remove weights, or use a classifiers study")
+        if clash := (set(self.exposure) - set(self.indicators)) & set(self.constructs):
+            mistakes.append(f"exposure: {min(clash)} also names a construct that it is not in: rename the construct")
+        if OUTCOME in self.all_constructs:
             mistakes.append(f"constructs: {OUTCOME!r} stands for the target, so give yours another name")
         if twice := sorted({name for name in self.indicators if self.indicators.count(name) > 1}):
             mistakes.append(f"constructs lists {', '.join(twice)} twice: an indicator belongs to one construct")
-        if taken := {self.target, self.group, *self.exclude, *self.categorical} & set(features):
+        if taken := {*self.reserved.values(), *self.exclude, *self.categorical} & set(features):
             mistakes.append(
-                f"{min(map(str, taken))} is the target or group, or is in exclude or categorical, "
+                f"{min(map(str, taken))} is the target, group or weight, or is in exclude or categorical, "
                 "so it cannot be an indicator or exposure"
             )
         if self.roads and (outcomes := {"crashes", "severe_crashes"} & set(features)):
