@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from fleetrisk.models.cart.classifier import CARTClassifier
     from fleetrisk.models.ordinal.problems import FitWarning
     from fleetrisk.models.ordinal.regression import OrdinalRegression
+    from fleetrisk.models.pls.estimator import PLSPathModel
 
 __all__ = [
     "BayesianOrderedProbit",
     "CARTClassifier",
     "FitWarning",
     "OrdinalRegression",
+    "PLSPathModel",
     "Priors",
     "compare_fits",
     "fit_together",
@@ -28,6 +30,7 @@ __getattr__ = lazy_exports(
         "CARTClassifier": ".cart.classifier",
         "FitWarning": ".ordinal.problems",
         "OrdinalRegression": ".ordinal.regression",
+        "PLSPathModel": ".pls.estimator",
         "Priors": ".bayes.priors",
         "compare_fits": ".bayes.probit",
         "fit_together": ".bayes.probit",
