@@ -13,8 +13,8 @@ from fleetrisk.models.pls.structure import Structure
 NEGLIGIBLE = 1e-9
 # Keeps one singular sample from stopping its whole batch; `Faults` records it.
 _RIDGE = 1e-13
-# Loadings whose sum is under this share of their absolute sum give a construct no clear direction.
-_CANCELLING = 0.25
+# An indicator whose loading is under this share of its block's largest is too weak to give the score its sign.
+_WEAK_LOADING = 0.5
 
 
 class Fault(IntEnum):
@@ -193,6 +193,9 @@ def _orient(structure: Structure, correlation: np.ndarray, weights: np.ndarray, 
         items = len(structure.owner)
         return _agreeing(structure, like.correlation[:, :items, :items], weights, like.first_weights)
     loaded = loadings(structure, correlation, weights)
-    net, gross = loaded @ structure.membership, np.abs(loaded) @ structure.membership
-    direction = np.where(np.abs(net) < _CANCELLING * gross, loaded[:, [block.start for block in structure.blocks]], net)
-    return np.where(direction[:, structure.owner] < 0, -weights, weights)
+    signs = np.ones_like(weights)
+    for block in structure.blocks:
+        strength = np.abs(loaded[:, block])
+        first_strong = np.argmax(strength >= _WEAK_LOADING * strength.max(axis=1, keepdims=True), axis=1)
+        signs[:, block] = np.sign(np.take_along_axis(loaded[:, block], first_strong[:, None], axis=1))
+    return weights * signs

@@ -91,7 +91,7 @@ def run_bootstrap(
 def _labelled(fitted: Fitted, estimates: dict[str, np.ndarray]) -> dict[str, pd.DataFrame]:
     structure, _, fit = fitted
     paths, names = quantities.path_matrix(structure, fit)[0], structure.names
-    effects = pair_labels(structure, *np.nonzero(structure.reaches))
+    effects = pair_labels(structure, np.nonzero(structure.reaches))
     product_mean = dict(enumerate(fit.mean[0, len(structure.indicators) :], structure.constructs))
     slopes = []
     for source, moderator, target, term, at in quantities.slope_terms(structure):
@@ -101,12 +101,12 @@ def _labelled(fitted: Fitted, estimates: dict[str, np.ndarray]) -> dict[str, pd.
         {"construct": structure.named(structure.first_stage.owner), "indicator": structure.indicators}
     )
     labels = {
-        "paths": pair_labels(structure, *structure.ends),
+        "paths": pair_labels(structure, structure.ends),
         "effects": effects.merge(pd.DataFrame({"effect": quantities.EFFECTS}), how="cross"),
         "slopes": pd.DataFrame(slopes, columns=["source", "moderator", "target", "at", "offset"]),
         "weights": indicators,
         "loadings": indicators,
-        "htmt": pair_labels(structure, *quantities.construct_pairs(structure), ("construct", "other")),
+        "htmt": pair_labels(structure, quantities.construct_pairs(structure), ("construct", "other")),
     }
     headings = {"paths": "coefficient", "slopes": "slope"}
     return {name: table.assign(**{headings.get(name, "estimate"): estimates[name]}) for name, table in labels.items()}

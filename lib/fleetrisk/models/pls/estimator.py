@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fleetrisk.errors import InputError
@@ -20,7 +20,7 @@ from fleetrisk.models.pls.bootstrap import FEWEST_GROUPS, PLSBootstrap, run_boot
 from fleetrisk.models.pls.checks import check_table
 from fleetrisk.models.pls.faults import explain
 from fleetrisk.models.pls.moments import sample_of
-from fleetrisk.models.pls.resampling import Fitted
+from fleetrisk.models.pls.resampling import Fitted, seed_from
 from fleetrisk.models.pls.rows import Rows, new_rows, require_table, training_rows
 from fleetrisk.models.pls.structure import Structure, read_structure
 from fleetrisk.parallel import Map, serial_map
@@ -29,7 +29,7 @@ FORMAT = 1
 _STORED = ("n_rows_", "n_dropped_", "n_filled_", "converged_", "_supervised")
 
 
-class PLSPathModel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class PLSPathModel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Composites of indicators, joined by paths, with two-stage moderation. See docs/pls.md.
 
     `constructs` maps names to columns, `paths` holds (source, target), and `moderation` (source, moderator, target).
@@ -88,7 +88,7 @@ class PLSPathModel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
             block = structure.blocks[construct]
             items = np.array(list(new_rows(structure, X, structure.indicators[block], self.missing).values()))
             items = (items - self._centre[block, None]) / self._scale[block, None]
-            if self.missing == "mean":
+            if self.missing == "mean" and construct not in structure.outcomes:
                 items[np.isnan(items)] = 0
             row[:], first[construct] = fit.weights[0, block] @ items, fit.first_weights[0, block] @ items
         means = fit.mean[0, len(structure.indicators) :]
@@ -127,9 +127,8 @@ class PLSPathModel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         if not self.converged_:
             raise InputError(f"A fit must converge before its bootstrap. {self.problems_[0].message}")
         rows = self._same_rows(X, y)
-        seed = int(check_random_state(random_state).randint(2**31))
         coded = None if groups is None else _read_groups(X, groups, rows.used)
-        result = run_bootstrap(self._fitted, rows.values, coded, resamples, level, seed, spread)
+        result = run_bootstrap(self._fitted, rows.values, coded, resamples, level, seed_from(random_state), spread)
         announce(result.problems)
         return result
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetrisk.models.ordinal.labels import some
-from fleetrisk.models.pls.algorithm import Estimate, Fault, Settings, score_correlation
+from fleetrisk.models.pls.algorithm import NEGLIGIBLE, Estimate, Fault, Settings, score_correlation
 from fleetrisk.models.pls.structure import Structure
 
 _REASONS = {
@@ -41,6 +41,10 @@ def explain(structure: Structure, fit: Estimate, settings: Settings, kind: int, 
 
 
 def _dependent(correlation: np.ndarray) -> np.ndarray:
-    """The members of a combination that has no variance."""
-    combination = np.abs(np.linalg.eigh(correlation).eigenvectors[:, 0])
+    """The members of the first combination that has no variance. Later ones often only follow from it."""
+    for size in range(2, len(correlation) + 1):
+        variances, combinations = np.linalg.eigh(correlation[:size, :size])
+        if variances[0] < NEGLIGIBLE:
+            break
+    combination = np.abs(combinations[:, 0])
     return np.flatnonzero(combination > 1e-3 * combination.max())

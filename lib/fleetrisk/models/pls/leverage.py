@@ -59,7 +59,7 @@ def _contrasts(fitted: Fitted) -> np.ndarray:
     """The combinations of standardised scores by which a row's outcome moves each estimate."""
     structure, _, fit = fitted
     scores, sd = score_correlation(structure, fit.correlation, fit.weights), quantities.score_sd(structure, fit)[0]
-    partial = {}
+    partial: dict[tuple[int, int], np.ndarray] = {}
     for target, sources in structure.predictors.items():
         rows = np.zeros((len(sources), len(sd)))
         rows[:, sources] = inverse_of(scores, sources)[0] / sd[sources, None]

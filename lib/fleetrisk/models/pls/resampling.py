@@ -2,9 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
 from fleetrisk.models.pls import quantities
@@ -34,6 +35,10 @@ class Refits:
     @property
     def degenerate(self) -> dict[str, int]:
         return dict(Counter(self.failures.values()).most_common())
+
+
+def seed_from(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def drawn(seed: int, resample: int, units: int) -> np.ndarray:

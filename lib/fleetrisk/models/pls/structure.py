@@ -101,8 +101,8 @@ def read_structure(constructs: Any, paths: Any, moderation: Any, mode_b: Any) ->
     moderations = _read_tuples(moderation, "moderation", ("source", "moderator", "target"), names)
     formative = _listed(mode_b)
     _require_known(formative, "mode_b", names)
-    _check_graph(arrows, names)
     _check_moderations(moderations, arrows, names)
+    _check_graph(arrows, names)
 
     factors = list(dict.fromkeys((source, moderator) for source, moderator, _ in moderations))
     names += ["*".join(pair) for pair in factors]

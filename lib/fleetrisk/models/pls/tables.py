@@ -1,7 +1,5 @@
 """A fit's measurement and structural tables."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -63,11 +61,11 @@ def structural_tables(structure: Structure, fit: Estimate, rows: int) -> tuple[p
         vif[sources, target] = _vif(scores, sources)
     # Dropping a predictor from a regression costs b² / VIF of R².
     f2 = (standardised**2 / vif / np.maximum(1 - r2, NEGLIGIBLE))[structure.ends]
-    sources, targets = structure.ends
+    sources = structure.ends[0]
     size = np.where(
         sources < structure.constructs, np.digitize(f2, _F2_BOUNDS), np.digitize(f2, _INTERACTION_F2_BOUNDS)
     )
-    path_table = pair_labels(structure, sources, targets).assign(
+    path_table = pair_labels(structure, structure.ends).assign(
         coefficient=paths[structure.ends], f2=f2, effect_size=_SIZES[size], vif=vif[structure.ends]
     )
     explained = list(structure.predictors)
@@ -81,7 +79,7 @@ def structural_tables(structure: Structure, fit: Estimate, rows: int) -> tuple[p
 
 def effect_table(structure: Structure, fit: Estimate) -> pd.DataFrame:
     effects = quantities.effects(structure, quantities.path_matrix(structure, fit))[0]
-    return pair_labels(structure, *np.nonzero(structure.reaches)).join(pd.DataFrame(effects, None, quantities.EFFECTS))
+    return pair_labels(structure, np.nonzero(structure.reaches)).join(pd.DataFrame(effects, None, quantities.EFFECTS))
 
 
 def discriminant_tables(structure: Structure, fit: Estimate, ave: np.ndarray) -> tuple[pd.DataFrame, ...]:
@@ -91,16 +89,16 @@ def discriminant_tables(structure: Structure, fit: Estimate, ave: np.ndarray) ->
     np.fill_diagonal(scores, root_ave)
     htmt = quantities.htmt(structure, fit.correlation)[0]
     one, other = quantities.construct_pairs(structure)
-    pairs = pair_labels(structure, one, other, ("construct", "other")).assign(
+    pairs = pair_labels(structure, (one, other), ("construct", "other")).assign(
         correlation=scores[one, other], root_ave=root_ave[one], other_root_ave=root_ave[other], htmt=htmt[one, other]
     )
     return *(pd.DataFrame(square, structure.names, structure.names) for square in (scores, htmt)), pairs
 
 
 def pair_labels(
-    structure: Structure, first: Any, second: Any, columns: tuple[str, str] = ("source", "target")
+    structure: Structure, pairs: tuple[np.ndarray, ...], columns: tuple[str, str] = ("source", "target")
 ) -> pd.DataFrame:
-    return pd.DataFrame(dict(zip(columns, (structure.named(first), structure.named(second)), strict=True)))
+    return pd.DataFrame(dict(zip(columns, map(structure.named, pairs), strict=True)))
 
 
 def _vif(correlation: np.ndarray, members: np.ndarray | slice) -> np.ndarray:
