@@ -19,7 +19,6 @@ import torch
 
 from fleetrisk.balance.wgan import quality
 from fleetrisk.balance.wgan.recipe import Job, Recipe, Trained
-from fleetrisk.balance.wgan.stack import MARGIN
 from fleetrisk.balance.wgan.training import draw, find_device, train
 from wgan_plain import train_plain
 
@@ -39,9 +38,7 @@ def table(seed: int) -> np.ndarray:
 def errors(job: Job, weights: np.ndarray, recipe: Recipe) -> tuple[float, float, float]:
     """Of the network's raw output, before any matching of margins, against rows that it has not seen."""
     rng, real = np.random.default_rng(0), table(job.seed)[ROWS:]
-    logits = draw(Trained(weights, np.empty(0), 0), recipe, COLUMNS, ROWS, rng)
-    low, high = job.rows.min(axis=0) - MARGIN, job.rows.max(axis=0) + MARGIN
-    made = low + (high - low) * torch.from_numpy(logits).sigmoid().numpy()
+    made = draw(Trained(weights, np.empty(0), 0), recipe, job.rows, ROWS, rng)
     directions = rng.normal(size=(COLUMNS, 256))
     directions /= np.linalg.norm(directions, axis=0)
     sliced = np.abs(np.sort(made @ directions, axis=0) - np.sort(real @ directions, axis=0)).mean()
@@ -58,7 +55,7 @@ def contend(name: str, options: argparse.Namespace) -> tuple[float, float, np.nd
         """Both end by copying the weights to the host, which waits for the device."""
         if name in PEERS:
             return [train_plain(job, recipe, device, PEERS[name]) for job in jobs]
-        return [network.weights for network in train(jobs, recipe, device)]
+        return [network.weights for network in train(jobs, recipe, device, options.threads)]
 
     run(replace(recipe, max_steps=3))  # loads the libraries and kernels
     started = time.perf_counter()

@@ -16,7 +16,7 @@ class Wgan(Section):
     batch_size: int = Field(64, ge=2, le=4096)
     critic_steps: int = Field(5, ge=1, le=20)
     """For each step of the generator."""
-    learning_rate: float = Field(3e-3, gt=0, le=0.1)
+    learning_rate: float = Field(2e-3, gt=0, le=0.1)
     penalty: float = Field(3.0, gt=0, le=1000)
     """The weight of the gradient penalty."""
     max_steps: int = Field(800, ge=1, le=1_000_000)

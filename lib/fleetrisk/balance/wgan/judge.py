@@ -30,7 +30,7 @@ class Judge:
         self.real = padded(reals, width, device).view(len(jobs), ROWS, width)
         self.noise = padded(noises, noise, device).view(len(jobs), ROWS, noise)
         self.directions = padded(directions, width, device).view(len(jobs), DIRECTIONS, width)
-        self.spacing = torch.tensor(spacings, device=device)
+        self.spacing = self.real.new_tensor(spacings)
         self.margins = self.real.mT.contiguous().sort().values
         self.slices = torch.bmm(self.directions, self.real.mT).sort().values
 

@@ -22,7 +22,8 @@ class Layers:
 
     @classmethod
     def zeros(cls, sizes: Sequence[int], networks: int, device: torch.device) -> Self:
-        return cls(sizes, torch.zeros(networks, sum((n + 1) * out for n, out in pairwise(sizes)), device=device))
+        size = sum((fan_in + 1) * out for fan_in, out in pairwise(sizes))
+        return cls(sizes, torch.zeros(networks, size, dtype=torch.float32, device=device))
 
     def initialise(self, network: int, sizes: Sequence[int], random: torch.Generator, gain: float = 1) -> None:
         """As `torch.nn.Linear` does, with the hidden layers' weights times `gain`.

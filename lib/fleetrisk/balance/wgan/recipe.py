@@ -39,7 +39,8 @@ class Recipe:
     def of(cls, settings: Any) -> Self:
         """From any object with attributes of these names."""
         values = {field.name: getattr(settings, field.name) for field in fields(cls)}
-        return cls(**values | {name: tuple(values[name]) for name in ("generator", "critic")})
+        values |= {name: tuple(values[name]) for name in ("generator", "critic")}
+        return cls(**values)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Job:
     rows: np.ndarray
     """Z-scores, with no gaps and no constant column."""
     seed: int
-    learning_rate: float = 3e-3
+    learning_rate: float = 2e-3
     penalty: float = 3.0
 
 

@@ -35,7 +35,7 @@ def fulfil(
 
     rows, lenders, samples, facts, checks = {}, {}, {}, {}, []
     for level, (parents, trained, count) in orders.items():
-        generator = partial(draw, trained, recipe, parents.scores.shape[1]) if trained else None
+        generator = partial(draw, trained, recipe, parents.scores) if trained else None
         # Quality is the generator's, so it is measured on as many rows however few are wanted.
         made, lent = parents.offspring(max(count, quality.ROWS), generator)
         rows[level], lenders[level], samples[level] = made[:count], lent[:count], made[: quality.ROWS]

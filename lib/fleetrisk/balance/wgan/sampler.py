@@ -38,6 +38,7 @@ class WGANSampler(OneToOneFeatureMixin, BaseEstimator):
     max_steps, patience : a network stops after `max_steps`, or `patience` steps without a gain in quality.
     min_nearest_ratio : it also stops once its rows are this much nearer to real rows than those are to each other.
     device : "auto" takes a CUDA GPU where torch sees one.
+    threads : of the CPU. More than one helps only on idle cores.
 
     Attributes
     ----------
@@ -65,6 +66,7 @@ class WGANSampler(OneToOneFeatureMixin, BaseEstimator):
         patience: int = Recipe.patience,
         min_nearest_ratio: float = Recipe.min_nearest_ratio,
         device: str = "auto",
+        threads: int = 1,
     ) -> None:
         self.sampling_strategy = sampling_strategy
         self.random_state = random_state
@@ -81,6 +83,7 @@ class WGANSampler(OneToOneFeatureMixin, BaseEstimator):
         self.patience = patience
         self.min_nearest_ratio = min_nearest_ratio
         self.device = device
+        self.threads = threads
 
     def fit(self, X: Any, y: Any) -> Self:
         """As in imbalanced-learn, this only checks the input and works out `sampling_strategy_`."""
@@ -98,7 +101,7 @@ class WGANSampler(OneToOneFeatureMixin, BaseEstimator):
         jobs = {
             k: Job(p.scores, p.seed, self.learning_rate, self.penalty) for k, p in parents.items() if p.needs_network
         }
-        trained = dict(zip(jobs, train(list(jobs.values()), recipe, device), strict=True))
+        trained = dict(zip(jobs, train(list(jobs.values()), recipe, device, self.threads), strict=True))
         orders = {k: Order(parents[k], trained.get(k), wanted[k]) for k in parents}
         results = fulfil(orders, real, recipe, target.ordered, seed)
 
@@ -130,7 +133,7 @@ class WGANSampler(OneToOneFeatureMixin, BaseEstimator):
         def counts(value: Any) -> bool:
             return isinstance(value, Integral) and int(value) >= 1
 
-        for name in ("noise", "batch_size", "critic_steps", "max_steps", "patience"):
+        for name in ("noise", "batch_size", "critic_steps", "max_steps", "patience", "threads"):
             if not counts(value := getattr(self, name)):
                 raise InputError(f"{name} is {value!r}, but must be a whole number from 1")
         for name in ("generator", "critic"):

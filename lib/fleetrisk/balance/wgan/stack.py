@@ -17,6 +17,11 @@ MARGIN = 0.5
 AVERAGE_DECAY = 0.98
 
 
+def ends(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The z-scores that a sigmoid's 0 and 1 stand for."""
+    return rows.min(axis=0, keepdims=True) - MARGIN, rows.max(axis=0, keepdims=True) + MARGIN
+
+
 def padded(parts: Sequence[np.ndarray], width: int, device: torch.device) -> Tensor:
     """The parts' rows in one tensor, with columns of 0 up to `width`."""
     whole = np.concatenate([np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts])
@@ -30,8 +35,7 @@ class Stack:
         self.recipe, self.width = recipe, max(job.rows.shape[1] for job in jobs)
         self.generator = Learning.zeros((recipe.noise, *recipe.generator, self.width), len(jobs), device)
         self.critic = Learning.zeros((self.width, *recipe.critic, 1), len(jobs), device)
-        lows = [job.rows.min(axis=0, keepdims=True) - MARGIN for job in jobs]
-        highs = [job.rows.max(axis=0, keepdims=True) + MARGIN for job in jobs]
+        lows, highs = zip(*(ends(job.rows) for job in jobs), strict=True)
         self.low = padded(lows, self.width, device).unsqueeze(1)
         self.span = padded(highs, self.width, device).unsqueeze(1) - self.low
         for network, job in enumerate(jobs):
@@ -43,11 +47,11 @@ class Stack:
         self.generator.biases[-1].copy_(padded(logits, self.width, device).unsqueeze(1))
         self.average = Layers(self.generator.sizes, self.generator.flat.clone())
         """The generator's recent weights averaged, which circle the optimum less than the latest do."""
-        self.rates = torch.tensor([[job.learning_rate] for job in jobs], device=device)
-        self.penalties = torch.tensor([[[job.penalty]] for job in jobs], device=device)
+        self.rates = self.low.new_tensor([[job.learning_rate] for job in jobs])
+        self.penalties = self.low.new_tensor([[[job.penalty]] for job in jobs])
         size = recipe.batch_size
         signs = [-1 / size] * size + [1 / size] * size + [1] * recipe.penalty_rows
-        self._signs = torch.tensor(signs, device=device).view(1, -1, 1)
+        self._signs = self.low.new_tensor(signs).view(1, -1, 1)
 
     def keep(self, networks: Tensor) -> None:
         self.generator, self.critic = self.generator.only(networks), self.critic.only(networks)

@@ -19,6 +19,8 @@ class Table:
         if hasattr(X, "toarray"):
             raise InputError("X is sparse, but generated rows are dense: pass X.toarray()")
         self.original = X if isinstance(X, pd.DataFrame | list) else np.asarray(X)
+        if isinstance(X, list) and len(set(map(np.size, X))) > 1:
+            raise InputError("the rows of X must all have the same length")
         if np.ndim(self.original) != 2 or 0 in np.shape(self.original):
             raise InputError(f"X must be a table with rows and columns, but its shape is {np.shape(self.original)}")
         self.frame = pd.DataFrame(self.original)

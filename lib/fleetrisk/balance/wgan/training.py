@@ -1,6 +1,7 @@
 """Trains a stack until each of its networks has stopped improving. The host reads the device only at checks."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 from fleetrisk.balance.wgan.judge import Judge
 from fleetrisk.balance.wgan.layers import Layers
 from fleetrisk.balance.wgan.recipe import CHECK_EVERY, Job, Recipe, Trained, badness
-from fleetrisk.balance.wgan.stack import Stack, padded
+from fleetrisk.balance.wgan.stack import Stack, ends, padded
 from fleetrisk.errors import InputError
 
 LEAST_GAIN = 0.01
@@ -28,6 +29,17 @@ def find_device(name: str = "auto") -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device is {name!r}, but torch sees {torch.cuda.device_count()} GPUs: use auto or cpu")
     return device
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    """Threads meet after every small product, so on a busy machine several can be many times slower than one."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @dataclass
@@ -60,9 +72,12 @@ class _Run:
         return not copies and step - self.marked_step < recipe.patience
 
 
-def train(jobs: Sequence[Job], recipe: Recipe, device: torch.device) -> list[Trained]:
-    if not jobs:
-        return []
+def train(jobs: Sequence[Job], recipe: Recipe, device: torch.device, threads: int = 1) -> list[Trained]:
+    with _threads(threads), torch.inference_mode():
+        return _train(jobs, recipe, device) if jobs else []
+
+
+def _train(jobs: Sequence[Job], recipe: Recipe, device: torch.device) -> list[Trained]:
     stack = Stack(jobs, recipe, device)
     judge = Judge(jobs, recipe.noise, stack.width, device)
     table = padded([job.rows for job in jobs], stack.width, device)
@@ -70,18 +85,17 @@ def train(jobs: Sequence[Job], recipe: Recipe, device: torch.device) -> list[Tra
     # The seed itself has drawn the first weights.
     runs = [_Run(job, starts[at], torch.Generator(device).manual_seed(job.seed + 1)) for at, job in enumerate(jobs)]
     active, done = runs, 0
-    with torch.inference_mode():
-        while active and done < recipe.max_steps:
-            steps = min(CHECK_EVERY, recipe.max_steps - done)
-            losses = torch.stack([stack.step(*batch) for batch in _batches(active, table, recipe, steps)]).mean(dim=0)
-            done += steps
-            checks = torch.cat([losses, judge.rate(stack.average)], dim=1).tolist()
-            going = [at for at, run in enumerate(active) if run.goes_on([done, *checks[at]], stack.average, at, recipe)]
-            if 0 < len(going) < len(active):
-                places = torch.tensor(going, device=device)
-                stack.keep(places)
-                judge.keep(places)
-            active = [active[at] for at in going]
+    while active and done < recipe.max_steps:
+        steps = min(CHECK_EVERY, recipe.max_steps - done)
+        losses = torch.stack([stack.step(*batch) for batch in _batches(active, table, recipe, steps)]).mean(dim=0)
+        done += steps
+        checks = torch.cat([losses, judge.rate(stack.average)], dim=1).tolist()
+        going = [at for at, run in enumerate(active) if run.goes_on([done, *checks[at]], stack.average, at, recipe)]
+        if 0 < len(going) < len(active):
+            places = torch.tensor(going, device=device)
+            stack.keep(places)
+            judge.keep(places)
+        active = [active[at] for at in going]
     return [Trained(run.weights.cpu().numpy(), np.array(run.history), run.best) for run in runs]
 
 
@@ -100,9 +114,11 @@ def _batches(runs: Sequence[_Run], table: Tensor, recipe: Recipe, steps: int) ->
         yield torch.nn.functional.embedding(picks[:, at], table), noise[:, at], blends[:, at]
 
 
-def draw(trained: Trained, recipe: Recipe, width: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    """The generator's output before its sigmoid, which changes no rank."""
-    generator = Layers((recipe.noise, *recipe.generator, width), torch.tensor(trained.weights).unsqueeze(0))
+def draw(trained: Trained, recipe: Recipe, real: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The generator's raw rows, in the z-scores of the rows `real` that it learnt from."""
+    generator = Layers((recipe.noise, *recipe.generator, real.shape[1]), torch.tensor(trained.weights).unsqueeze(0))
     random = torch.Generator().manual_seed(int(rng.integers(2**63)))
-    noise = torch.randn(1, count, recipe.noise, generator=random)
-    return generator.output(generator.hidden(noise, 0)[-1])[0].numpy()
+    noise = torch.randn(1, count, recipe.noise, generator=random, dtype=torch.float32)
+    low, high = ends(real)
+    with _threads(1):
+        return low + (high - low) * generator.output(generator.hidden(noise, 0)[-1])[0].sigmoid().numpy()
