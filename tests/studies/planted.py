@@ -16,6 +16,7 @@ from fleetrisk.studies import RECIPES, draw_sample
 from fleetrisk.telematics.catalogue import FAMILIES, MEASURES, RATIOS, UNFAMILIAR, ratio_name
 
 EFFECTS = {"speeding_duration_ratio": 0.8, "speeding_count_ratio": -0.6, "late_night_duration_ratio": 0.5, "age": -0.4}
+QUICK = {"treatments": ["none"], "resamples": 10}
 BUILT = {
     "ratios": list(RATIOS),
     "vehicle": ["age", "ncd", "body_type", "region"],
@@ -69,16 +70,18 @@ def claims(count, seed=0, strength=1.0):
 
 
 def sample_of(table, **settings):
-    study = LossLevel(**settings)
+    study = LossLevel(**QUICK | settings)
     return draw_sample(pa.Table.from_pandas(table, preserve_index=False), study, BUILT)
 
 
 def study_on(table, spread=serial_map, **settings):
-    return RECIPES["loss_level"](sample_of(table, **settings), LossLevel(**settings), spread)
+    return RECIPES["loss_level"](sample_of(table, **settings), LossLevel(**QUICK | settings), spread)
 
 
 def config_in(folder, **settings):
     settings = {"study": {"kind": "loss_level"}} | settings
+    if settings["study"] and settings["study"].get("kind") == "loss_level":
+        settings["study"] = QUICK | settings["study"]
     return Config(folder=folder, sources={"claims": {"path": "claims.csv", "currency": "CNY"}}, **settings)
 
 

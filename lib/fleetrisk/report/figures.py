@@ -6,7 +6,7 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
@@ -44,6 +44,10 @@ def panel(height: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
+def level_colours(count: int) -> list[str]:
+    return list(map(to_hex, LinearSegmentedColormap.from_list("", [BLUE, AMBER, RED])(np.linspace(0, 1, count))))
+
+
 def percent(share: float, _position: float) -> str:
     return f"{round(100 * share, 4):g}%"
 
@@ -63,7 +67,7 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 def calibration(table: pd.DataFrame) -> Iterator[Panel]:
     figure, axes = panel(3.2)
     levels = table.groupby("level", sort=False)
-    colours = LinearSegmentedColormap.from_list("severity", [BLUE, AMBER, RED])(np.linspace(0, 1, len(levels)))
+    colours = level_colours(len(levels))
     lines = [
         axes.plot(bins["predicted"], bins["observed"], "o-", color=colour, markersize=4, linewidth=1.2)[0]
         for (_, bins), colour in zip(levels, colours, strict=True)
@@ -116,7 +120,8 @@ def effects(table: pd.DataFrame) -> Iterator[Panel]:
         step = max(tick for tick in _ODDS_TICKS if tick <= reach)
         axes.set_xticks([1 / step, 1, step], [f"{1 / step:.2g}", "1", f"{step:g}"])
         axes.xaxis.set_minor_locator(NullLocator())
-        name_rows(axes, [label(term.removesuffix("_ratio")) for term in side["term"]])
+        cuts = side.get("cut", pd.Series(None, side.index, object)).map(", at {}".format, na_action="ignore").fillna("")
+        name_rows(axes, list(side["term"].str.removesuffix("_ratio").map(label) + cuts))
         yield title, figure
 
 

@@ -24,7 +24,7 @@ from fleetrisk.report.words import label
 FORMAT_VERSION = 1
 """Of results.json. Tables and columns may be added within a version, but never renamed or removed."""
 
-_IN_PROSE = {"about", "findings", "scoring_model"}
+_IN_PROSE = {"about", "wgan_budget", "findings", "scoring_model"}
 _TEMPLATES = Environment(
     loader=PackageLoader("fleetrisk.report"),
     autoescape=True,
@@ -73,7 +73,7 @@ def _blocks(section: Section, tables: Tables) -> Iterator[dict[str, Any]]:
             continue
         if isinstance(block, Chart):
             for index, (title, figure) in enumerate(block.draw(pd.DataFrame(records))):
-                svg = _svg(figure, f"{block.source}-{index}-")
+                svg = _svg(figure, f"{block.source}-{getattr(block.draw, '__name__', '')}-{index}-")
                 yield {"svg": svg, "title": title, "note": "" if index else block.note}
         elif shown := block.arrange(records):
             yield {"table": block, "records": shown}

@@ -1,4 +1,4 @@
-"""The terms of an explaining model. They are chosen from the features alone, so that its p-values keep their meaning."""
+"""The terms of an explaining model. They are chosen from the features alone, so that its p-values stay valid."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
