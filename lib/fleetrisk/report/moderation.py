@@ -20,7 +20,7 @@ def _with_interval(name: str, records: Records) -> Records:
 
 def _verdicts(records: Records) -> Records:
     def clearest(row: dict[str, Any]) -> tuple[bool, float]:
-        return not (row["linear"] or row["non_linear"]), min(row["p_value"] or 0, row["shap_p_value"])
+        return not (row["linear"] or row["non_linear"]), 1 if row["p_value"] is None else row["p_value"]
 
     return [
         row
@@ -79,8 +79,8 @@ FIRST = (
     ),
     Section(
         "Path model",
-        "Each construct is a weighted sum of its indicators, and its loadings say which way it points. A coefficient is "
-        "the change in severity, in standard deviations, for one of the construct.",
+        "Each construct is a weighted sum of its indicators, and its loadings say which way it points. A "
+        "coefficient is the change in severity when a construct rises by one, both in standard deviations.",
         (
             Chart(
                 "paths",

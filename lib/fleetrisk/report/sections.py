@@ -5,15 +5,14 @@ from fleetrisk.report.fleet import QUANTILES
 from fleetrisk.report.layout import Chart, Section, Table
 from fleetrisk.report.words import label
 
-
 SECTIONS = (
     *hierarchical.SECTIONS,
     *factors.SECTIONS,
     *moderation.FIRST,
     *leaderboard.SECTIONS,
     *moderation.LAST,
-    *classifiers.SECTIONS,
     *loss_level.SECTIONS,
+    *classifiers.SECTIONS,
     *pricing.SECTIONS,
     Section(
         "Driving ratios",

@@ -53,7 +53,8 @@ def first_stage(data: Dataset, regions: np.ndarray | None, study: Moderation, sp
         resampled = model.bootstrap(
             data.frame, severity_of(data), groups=regions, resamples=study.resamples, random_state=seed, spread=spread
         )
-    indicators = model.indicators_.query("construct != @OUTCOME")
+    names = [*study.all_constructs, OUTCOME]
+    indicators = model.indicators_[model.indicators_["construct"].isin(study.all_constructs)]
     loadings = indicators.groupby("construct")[["indicator", "loading"]].apply(lambda own: own.to_numpy().tolist())
     paths = resampled.paths.merge(model.paths_.drop(columns="coefficient"), on=["source", "target"])
     paths["loadings"] = paths["source"].map(loadings)
@@ -64,7 +65,7 @@ def first_stage(data: Dataset, regions: np.ndarray | None, study: Moderation, sp
         "validity": model.checks_,
         "loadings": indicators,
         "reliability": model.reliability_.query("indicators > 1"),
-        "fornell_larcker": model.fornell_larcker_.rename_axis(" ").reset_index(),
+        "fornell_larcker": model.fornell_larcker_.loc[names, names].rename_axis(" ").reset_index(),
         "simple_slopes": resampled.slopes,
         "indirect_effects": resampled.effects if study.paths else pd.DataFrame(),
     }

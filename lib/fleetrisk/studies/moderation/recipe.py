@@ -10,6 +10,7 @@ from fleetrisk.errors import InputError
 from fleetrisk.evaluate.audit import balance_first
 from fleetrisk.evaluate.comparison import Comparison, compare
 from fleetrisk.evaluate.loop import Experiment, OutOfFold
+from fleetrisk.models.pls.bootstrap import FEWEST_GROUPS
 from fleetrisk.parallel import Map
 from fleetrisk.studies.classifiers import candidates_of, model_to_store, require_search_extras
 from fleetrisk.studies.classifiers_findings import about_audit
@@ -26,6 +27,8 @@ from fleetrisk.studies.sample import Sample
 from fleetrisk.studies.splits import folds_of
 
 _PLOTTED_COLUMNS, _PLOTTED_PAIRS = 12, 4
+_FLATTERY = 0.02
+"""A rise in AUC that is worth a finding."""
 
 
 def run(sample: Sample, study: Moderation, spread: Map) -> Outcome:
@@ -34,16 +37,24 @@ def run(sample: Sample, study: Moderation, spread: Map) -> Outcome:
     _require_numbers(sample)
     sample, about_leaks = without_leaks(replace(sample, unit="segments") if study.roads else sample, study, spread)
     data = sample.explaining
+    folds = folds_of(data, study)
+    tested = np.concatenate([fold.test for fold in folds])
+    if (count := len(np.unique(data.groups[tested]))) < FEWEST_GROUPS:
+        raise InputError(
+            f"the folds test {count} values of {sample.group or 'the rows'}, and a moderation needs at least "
+            f"{FEWEST_GROUPS}: set study.group to smaller regions, or study.split to folds"
+        )
     first = first_stage(data, _regions(sample), study, spread)
 
-    raw = Experiment.prepare(data, folds_of(data, study), study.seed, spread)
+    raw = Experiment.prepare(data, folds, study.seed, spread)
     experiment, latents = on_latent_scores(raw, first, study)
     results = experiment.cross_validate(candidates, study.search)
     comparison = compare(results, data.levels, study.seed, spread)
     best = best_by_inputs(raw, results, comparison.selected, study)
     explanation = explain(experiment, latents, data.frame, results, comparison.selected, study)
-    moderations = judge(data, first, explanation.interactions, len(raw.folds), study)
+    moderations = judge(data, first, explanation.interactions, len(folds), study)
     selected, about_storing = _stored(sample, first, experiment, results, comparison, study)
+    audit = balance_first(experiment, results, study.folds)
 
     tables = sample.tables | first.tables | comparison.tables | _shap_tables(explanation, first.scores, moderations)
     tables |= {
@@ -53,8 +64,8 @@ def run(sample: Sample, study: Moderation, spread: Map) -> Outcome:
         "inputs": inputs_table(best, results, comparison),
         "averages": averages_table(results, data.levels),
         "tuned_settings": results.settings_table(),
-        "leak_audit": balance_first(experiment, results, study.folds),
-        "ranked": _ranked(sample, np.concatenate([fold.test for fold in raw.folds]), best, study),
+        "leak_audit": audit,
+        "ranked": _ranked(sample, tested, best, study),
     }
     findings = [
         *words.about_moderations(tables, sample, study),
@@ -67,7 +78,7 @@ def run(sample: Sample, study: Moderation, spread: Map) -> Outcome:
         *about_events(sample),
         *words.about_measures(tables, sample),
         *(Finding(problem, "warning") for problem in first.problems),
-        *about_audit(tables["leak_audit"]),
+        *about_audit(audit if audit.empty else audit.query("optimistic_auc > honest_auc + @_FLATTERY")),
         *about_storing,
     ]
     return Outcome(findings, tables, selected)
@@ -75,12 +86,12 @@ def run(sample: Sample, study: Moderation, spread: Map) -> Outcome:
 
 def _require_numbers(sample: Sample) -> None:
     frame, roles = sample.explaining.frame, sample.tables["features"]
-    for role in roles[roles["use"] == UNUSED].itertuples():
-        raise InputError(f"study.constructs, study.exposure: {role.feature} cannot be used ({role.reason})")
-    for name in frame.select_dtypes("category"):
+    faults = [f"{role.feature} ({role.reason})" for role in roles[roles["use"] == UNUSED].itertuples()]
+    faults += [f"{name} (text, or one value and gaps)" for name in frame.select_dtypes("category")]
+    if faults:
         raise InputError(
-            f"study.constructs, study.exposure: {name} holds text, or one value and gaps: "
-            "make it numbers, or columns of 0 and 1, in study.query"
+            f"study.constructs and study.exposure take numbers that vary, and not {', '.join(faults)}: "
+            "remove such a column there, or recode it in study.query, with a column of 0 and 1 for each category"
         )
 
 

@@ -58,9 +58,10 @@ def about_moderations(tables: Tables, sample: Sample, study: Moderation) -> list
         findings.append(Finding(text))
     doubtful = pairs[(pairs["p_adjusted"] < study.alpha / 2) & ~pairs["linear"]]
     if len(doubtful):
+        named = _listed(map(_plain, doubtful["construct"] + "*" + doubtful["moderator"]))
         text = (
-            f"The path model alone would report {_listed(map(_plain, doubtful['construct'] + '*' + doubtful['moderator']))}"
-            ". That does not hold once effects may bend, or add as log odds, so it is not counted as moderation."
+            f"The path model alone would report {named}. That does not hold once effects may bend, or add as log "
+            "odds, so it is not counted as moderation."
         )
         findings.append(Finding(text))
     return findings
