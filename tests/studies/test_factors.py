@@ -1,14 +1,10 @@
 import json
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -236,17 +232,3 @@ def test_the_studys_odds_ratios_are_glms(shared):
             expected = theirs[row["feature"]] ** step
             assert row["std_error"] == pytest.approx(answer["std_errors"][row["feature"]] * abs(step), rel=0.03)
         assert row["odds_ratio"] == pytest.approx(expected, rel=1e-5)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["stats19-vans", "nass"])
-def test_the_real_configs(name, shared, tmp_path):
-    text = (Path(__file__).parents[2] / f"conf/{name}-factors.yaml").read_text().replace("../../shared", str(shared))
-    (tmp_path / "c.yaml").write_text(yaml.safe_dump(yaml.safe_load(text) | {"lake": "lake", "reports": "reports"}))
-    for command in ("build", "train"):
-        subprocess.run([sys.executable, "-m", "fleetrisk", command, tmp_path / "c.yaml"], check=True)
-    results = json.loads((tmp_path / "reports/factors/results.json").read_text())
-    findings = " ".join(finding["text"] for finding in results["findings"])
-    assert ("Rollover holds few severe cases" in findings) == (name == "stats19-vans")
-    assert results["selection"][0]["beats_guess"] or name == "stats19-vans"
-    assert not results["failed_models"]

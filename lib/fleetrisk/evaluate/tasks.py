@@ -20,11 +20,15 @@ GPU_SHARE = 0.25
 Task = Callable[[Any, PreparedFold, int], Entry]
 
 
+def reason_of(error: Exception) -> str:
+    return str(error) if isinstance(error, FleetriskError) else f"{type(error).__name__}: {error}"
+
+
 def _guarded(task: Task, job: Any, fold: PreparedFold, seed: int) -> Entry:
     try:
         return task(job, fold, seed)
     except Exception as error:  # whatever sinks one model must not sink the others
-        return {"failure": str(error) if isinstance(error, FleetriskError) else f"{type(error).__name__}: {error}"}
+        return {"failure": reason_of(error)}
 
 
 def _candidates_in(job: Any) -> list[Candidate]:

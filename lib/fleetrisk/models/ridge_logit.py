@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
@@ -19,6 +19,17 @@ _LEAST_BETWEEN = 0.05
 """A middle level's chance, over that of the less likely end."""
 
 
+def _coefficients(rows: Rows, target: np.ndarray, alpha: float) -> tuple[list[float], list[float]]:
+    from fleetrisk.models import FitWarning, OrdinalRegression
+
+    with warnings.catch_warnings(action="ignore", category=FitWarning):  # a term may be constant in these rows
+        model = OrdinalRegression(alpha=alpha, weight_type=None if rows.weights is None else "survey")
+        fit = model.fit(rows.inputs.design, target, sample_weight=rows.weights)
+    if not fit.converged_:
+        raise FleetriskError(" ".join(problem.message for problem in fit.problems_))
+    return fit.thresholds_.tolist(), np.nan_to_num(fit.coef_[0]).tolist()
+
+
 @dataclass(frozen=True)
 class RidgeOrderedLogit:
     """Keeps the coefficients alone, so that stored models do not depend on the estimator's inner form."""
@@ -27,32 +38,25 @@ class RidgeOrderedLogit:
     slopes: list[Any]
     """One for each term, or, where they are free, a list of them for each threshold."""
     settings: Settings
-    free: ClassVar[bool] = False
 
     @classmethod
     def fit(cls, rows: Rows, settings: Settings, seed: int, holdout: Rows | None = None) -> Self:
         if "alpha" in settings or holdout is None:
             return cls._penalised(rows, settings["alpha"])
-        fits = [cls._penalised(rows, float(strength * rows.inputs.design.shape[1])) for strength in STRENGTHS]
-        losses = [holdout.effective * holdout.loss(fit.predict_proba(holdout.inputs)) for fit in fits]
-        return fits[np.argmin(losses + (np.log(STRENGTHS) / STRENGTH_PRIOR_SD) ** 2 / 2)]
+        best: tuple[float, Self] | None = None
+        for strength in STRENGTHS[::-1]:  # eased while the hold-out gains by it
+            fit = cls._penalised(rows, float(strength * rows.inputs.design.shape[1]))
+            doubt = (np.log(strength) / STRENGTH_PRIOR_SD) ** 2 / 2
+            loss = holdout.effective * holdout.loss(fit.predict_proba(holdout.inputs)) + doubt
+            if best and loss >= best[0]:
+                break
+            best = loss, fit
+        assert best
+        return best[1]
 
     @classmethod
     def _penalised(cls, rows: Rows, alpha: float) -> Self:
-        from fleetrisk.models import FitWarning, OrdinalRegression
-
-        with warnings.catch_warnings(action="ignore", category=FitWarning):  # a term may be constant in these rows
-            model = OrdinalRegression(
-                alpha=alpha,
-                nonparallel="all" if cls.free else None,
-                weight_type=None if rows.weights is None else "survey",
-            )
-            fit = model.fit(rows.inputs.design, rows.target, sample_weight=rows.weights)
-        if not fit.converged_:
-            raise FleetriskError(" ".join(problem.message for problem in fit.problems_))
-        return cls(
-            fit.thresholds_.tolist(), np.nan_to_num(fit.coef_ if cls.free else fit.coef_[0]).tolist(), {"alpha": alpha}
-        )
+        return cls(*_coefficients(rows, rows.target, alpha), {"alpha": alpha})
 
     def predict_proba(self, inputs: Inputs) -> np.ndarray:
         at_most = expit(np.array(self.thresholds) - (inputs.design @ np.array(self.slopes))[:, None])
@@ -69,7 +73,11 @@ class RidgeOrderedLogit:
 class RidgeGeneralizedLogit(RidgeOrderedLogit):
     """With a slope for each threshold, so that a feature can bear on one step of severity alone."""
 
-    free = True
+    @classmethod
+    def _penalised(cls, rows: Rows, alpha: float) -> Self:
+        """Each threshold by itself. Fitted together they must not cross, which takes many times as long."""
+        fits = [_coefficients(rows, (rows.target > cut).astype(int), alpha) for cut in range(rows.n_levels - 1)]
+        return cls([threshold for [threshold], _ in fits], [slopes for _, slopes in fits], {"alpha": alpha})
 
     def predict_proba(self, inputs: Inputs) -> np.ndarray:
         cuts = np.array(self.thresholds) - inputs.design @ np.array(self.slopes).T

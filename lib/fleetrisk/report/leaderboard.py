@@ -13,8 +13,9 @@ _SCORES = dict.fromkeys(("log_loss", "gain", "rps", "auc", "accuracy", "g_mean",
 
 
 def _leaderboard_lead(tables: Tables) -> str:
-    return (
-        f"The study behind model {tables['about'][0]['model_version']}. Every score comes from rows that the model "
+    version = tables["about"][0]["model_version"]
+    return (f"The study behind model {version}. " if version else "") + (
+        "Every score comes from rows that the model "
         "had not seen, and the small figures are 95% intervals. Log loss and the ranked probability score (RPS) are "
         "better when lower, the rest when higher. Gain is the guess's log loss less the model's."
     )

@@ -7,10 +7,11 @@ import pandas as pd
 
 from fleetrisk import progress
 from fleetrisk.config.study import Factors
-from fleetrisk.errors import FleetriskError, InputError
+from fleetrisk.errors import InputError
 from fleetrisk.evaluate.comparison import MIN_EVENTS, Comparison, compare
 from fleetrisk.evaluate.importance import permutation_importance
 from fleetrisk.evaluate.loop import Candidate, Dataset, Experiment, OutOfFold
+from fleetrisk.evaluate.tasks import reason_of
 from fleetrisk.evaluate.treatments import TREATMENTS
 from fleetrisk.models.catalogue import GUESS
 from fleetrisk.models.learner import Settings, effective_rows
@@ -61,8 +62,8 @@ def run(sample: Sample, study: Factors, spread: Map) -> Outcome:
         try:
             contest = _contest(data, study, spread)
             tables, found = _explain(title, contest, study)
-        except FleetriskError as error:
-            findings.append(Finding(f"{title} is not studied by itself, as that failed: {error}", "warning"))
+        except Exception as error:  # whatever sinks one stratum must not sink the others
+            findings.append(Finding(f"{title} is not studied by itself, as that failed: {reason_of(error)}", "warning"))
             continue
         parts.append({key: table.assign(stratum=name) for key, table in tables.items()})
         findings += found
