@@ -55,7 +55,7 @@ def test_damage_and_newer_formats_are_refused(bundles):
         with pytest.raises(FleetriskError, match="damaged"):
             Bundle.from_bytes(damaged)
     with pytest.raises(FleetriskError, match="upgrade"):
-        Bundle.from_bytes(json.dumps(json.loads(stored) | {"format_version": 2}).encode())
+        Bundle.from_bytes(json.dumps(json.loads(stored) | {"format_version": 99}).encode())
 
 
 def test_the_first_format_still_reads():

@@ -17,9 +17,10 @@ from fleetrisk.errors import FleetriskError
 _INTERRUPTED = 130
 _EXTRAS = {
     "spark": ("pyspark", "py4j", "shapely", "python_calamine"),
-    "ray": ("ray",),
+    "ray": ("ray", "statsmodels"),
+    "wgan": ("torch",),
     "bayes": ("nutpie", "arviz"),
-    "studies": ("optuna", "imblearn", "skops", "xgboost"),
+    "studies": ("optuna", "imblearn", "shap", "skops", "xgboost"),
     "lake": ("deltalake", "filelock", "jinja2", "matplotlib"),
 }
 

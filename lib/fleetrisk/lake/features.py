@@ -11,7 +11,8 @@ from fleetrisk.telematics.catalogue import FAMILIES, FEED_MEASURES, MEASURES, RA
 from fleetrisk.telematics.regions import LEVELS
 
 VEHICLE_COLUMNS = ("capacity", "tonnage", "age", "ncd", "body_type", "region")
-DRIVING_COLUMNS = ("km", "driving_hours", "trips", *RATIOS, *FEED_MEASURES)
+_SUMS = ("km", "driving_hours", "trips", *RATIOS, *FEED_MEASURES)
+DRIVING_COLUMNS = (*_SUMS, "km_per_day", "history_days", "idle_days")
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,14 @@ class Inputs:
 
 
 def vehicle_years(inputs: Inputs) -> DataFrame:
-    return _ratios(_history(inputs), "year", inputs.rules.highway_km, recent_trips=None).where("trips > 0")
+    return _ratios(_history(inputs), "year", inputs.rules.highway_km, None, {}).where("trips > 0")
 
 
 def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
     """For each distinct (vehicle_id, as_of date), what was known at the start of that local day.
 
-    `covered` says whether a cover period holds the day.
+    `covered` says whether a cover period holds the day. `history_days` run from the window's first trip, so that a
+    vehicle that joined last week has the kilometres a day of a week, and `idle_days` from its last.
     """
     pairs = pairs.select("vehicle_id", "as_of").distinct()
     windows = pairs.withColumns(
@@ -45,7 +47,10 @@ def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
     # Until its standstill has passed, later driving could still lengthen a trip, and so move it out of the window.
     over = f"end_time + INTERVAL {round(inputs.rules.standstill_minutes * 60)} SECONDS <= closes"
     before = windows.join(_history(inputs), "vehicle_id", "inner").where(f"end_time >= opens AND {over}")
-    driving = _ratios(before, "as_of", inputs.rules.highway_km, inputs.settings.recent_highway_trips)
+    ends = {"history_days": "min(start_time)", "idle_days": "max(if(distance_m IS NULL, NULL, end_time))"}
+    spans = {name: f"datediff(as_of, from_utc_timestamp({end}, '{inputs.timezone}'))" for name, end in ends.items()}
+    driving = _ratios(before, "as_of", inputs.rules.highway_km, inputs.settings.recent_highway_trips, spans)
+    driving = driving.selectExpr("*", "try_divide(km, history_days) AS km_per_day")
     joined = _with_vehicles(pairs, inputs.vehicles).join(driving, ["vehicle_id", "as_of"], "left")
     joined = with_regional(joined, inputs.regional)
     others = [name for name in joined.columns if name not in (*pairs.columns, *DRIVING_COLUMNS)]
@@ -60,7 +65,10 @@ def _history(inputs: Inputs) -> DataFrame:
     return inputs.trips.unionByName(silences, allowMissingColumns=True)
 
 
-def _ratios(rows: DataFrame, period: str, highway_km: float, recent_trips: int | None) -> DataFrame:
+def _ratios(
+    rows: DataFrame, period: str, highway_km: float, recent_trips: int | None, more: dict[str, str]
+) -> DataFrame:
+    """`more` has further aggregates."""
     sums = {"km": "coalesce(sum(distance_m), 0) / 1000", "driving_hours": "coalesce(sum(driving_ms), 0) / 3600000"}
     sums["trips"] = "count(distance_m)"
     for family in FAMILIES:
@@ -78,7 +86,7 @@ def _ratios(rows: DataFrame, period: str, highway_km: float, recent_trips: int |
     return rows.sparkSession.sql(
         f"""
         WITH sums AS (
-          SELECT vehicle_id, {period}, {", ".join(f"{sql} AS {name}" for name, sql in sums.items())}
+          SELECT vehicle_id, {period}, {", ".join(f"{sql} AS {name}" for name, sql in (sums | more).items())}
           FROM {{rows}} GROUP BY vehicle_id, {period}
         ), on_highways AS (
           SELECT vehicle_id, {period}, struct({route}) AS route,
@@ -88,7 +96,7 @@ def _ratios(rows: DataFrame, period: str, highway_km: float, recent_trips: int |
           SELECT vehicle_id, {period}, count(DISTINCT route) / count(*) AS {UNFAMILIAR}
           FROM on_highways {recent} GROUP BY vehicle_id, {period}
         )
-        SELECT vehicle_id, {period}, {", ".join(DRIVING_COLUMNS)}
+        SELECT vehicle_id, {period}, {", ".join((*_SUMS, *more))}
         FROM sums LEFT JOIN routes USING (vehicle_id, {period})
         """,
         rows=rows,

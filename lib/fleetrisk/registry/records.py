@@ -52,8 +52,13 @@ class ModelRecord:
     registered_at: datetime
     registered_by: str
     promoted_at: datetime | None
-    """Set only on the model in use, as is `promoted_by`."""
+    """Set only on the model in use, as are `promoted_by` and `promoted_because`."""
     promoted_by: str | None
+    promoted_because: str | None = None
+    frequency: str | None = None
+    """The model of claim frequency, where there is one."""
+    challenge: dict[str, Any] | None = None
+    """How its recipe fared against that of the model then in use: `against`, `no_worse`, `reason` and `scores`."""
 
     @property
     def promoted(self) -> bool:
@@ -75,23 +80,42 @@ def promoted(lake: Lake, study: str) -> ModelRecord | None:
     return next((record for record in models(lake, study) if record.promoted), None)
 
 
+def history(lake: Lake, study: str) -> list[dict[str, Any]]:
+    """Every promotion and rollback, oldest first."""
+    return [
+        {name: event[name] for name in ("version", "recorded_at", "recorded_by")} | {"reason": _reason(event)}
+        for event in _log(lake)
+        if event["study"] == study and event["event"] != "registered"
+    ]
+
+
 def load(lake: Lake, record: ModelRecord) -> Bundle:
     return Bundle.from_bytes(artifacts.get(lake, record.content_hash))
 
 
 def register(
-    lake: Lake, study: str, bundle: Bundle, *, beats_guess: bool, metrics: dict[str, Any], provenance: dict[str, Any]
+    lake: Lake,
+    study: str,
+    bundle: Bundle,
+    *,
+    beats_guess: bool,
+    metrics: dict[str, Any],
+    provenance: dict[str, Any],
+    challenge: dict[str, Any] | None = None,
 ) -> ModelRecord:
     """A model already registered with the same evidence keeps its version.
 
-    It is promoted only where the study has no model in use that can score today's features.
+    It is promoted where the study has no model in use that can score today's features, or where it is new and its
+    `challenge` found it no worse. So training again does not undo a rollback.
     """
     content_hash = artifacts.put(lake, bundle.to_bytes())
     known = models(lake)
     identity = (study, content_hash, beats_guess, metrics)
     version = next((r.version for r in known if (r.study, r.content_hash, r.beats_guess, r.metrics) == identity), None)
-    events = []
+    events, is_new = [], version is None
     if version is None:
+        pricing = bundle.fleet.pricing if bundle.fleet else None
+        libraries = {name: installed_version(name) for name in (*_LIBRARIES, *(["statsmodels"] if pricing else []))}
         version = max((record.version for record in known), default=0) + 1
         details = {
             "model": bundle.severity.model,
@@ -100,7 +124,9 @@ def register(
             "features": bundle.features,
             "content_hash": content_hash,
             "metrics": metrics,
-            "provenance": provenance | {"libraries": {name: installed_version(name) for name in _LIBRARIES}},
+            "provenance": provenance | {"libraries": libraries},
+            "frequency": pricing.frequency.model if pricing else None,
+            "challenge": challenge,
         }
         events.append(("registered", details))
     current = promoted(lake, study)
@@ -108,6 +134,8 @@ def register(
         events.append(("promoted", {"reason": "first model" if current is None else "feature definitions changed"}))
     elif _is_stale(lake, current):
         events.append(("promoted", {"reason": "scikit-learn changed"}))
+    elif is_new and challenge and challenge["no_worse"]:
+        events.append(("promoted", {"reason": challenge["reason"]}))
     return _append(lake, study, version, events)
 
 
@@ -168,6 +196,11 @@ def _promotions(log: list[Event], study: str) -> list[Event]:
     return standing
 
 
+def _reason(event: Event) -> str:
+    details = json.loads(event["details"])
+    return f"rolled back from model {details['from_version']}" if "from_version" in details else details["reason"]
+
+
 def _record(registration: Event, promotion: Event) -> ModelRecord:
     details = json.loads(registration["details"])
     return ModelRecord(
@@ -177,6 +210,7 @@ def _record(registration: Event, promotion: Event) -> ModelRecord:
         registered_by=registration["recorded_by"],
         promoted_at=promotion.get("recorded_at"),
         promoted_by=promotion.get("recorded_by"),
+        promoted_because=_reason(promotion) if promotion else None,
         **{name: value for name, value in details.items() if name in ModelRecord.__annotations__},
     )
 

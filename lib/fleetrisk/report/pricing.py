@@ -166,16 +166,23 @@ SECTIONS = (
             Table(
                 "drift",
                 "Drift from the fleet in training",
-                {"feature": label, "psi": ".3f", "drifted": "", "mean_then": "", "mean_now": ""}
-                | dict.fromkeys(("missing_then", "missing_now"), ".0%"),
-                "PSI is the population stability index. A feature has drifted where it is over 0.25, and beyond chance.",
+                {
+                    "feature": label,
+                    "psi": ".3f",
+                    "drifted": "",
+                    "mean_then": "",
+                    "mean_now": "",
+                    "missing_then": ".0%",
+                    "missing_now": ".0%",
+                },
+                "PSI is the population stability index. Drift is an index over 0.25, and beyond chance.",
                 folded=True,
             ),
         ),
     ),
     Section(
         "Model in use",
-        "A new model takes over only if its recipe is no worse than that of the model in use, on the same forward folds.",
+        "A new model takes over only if its recipe is no worse than the current one's, on the same forward folds.",
         (
             Table("promotions", "Promotions and rollbacks", {"version": "", "when": "", "by": "", "reason": ""}),
             Table(

@@ -58,7 +58,7 @@ def frequency_effects(table: pd.DataFrame) -> Iterator[Panel]:
     axes.axvline(0, color=INK, linewidth=0.8)
     axes.set(xlabel="change in the claim rate")
     axes.xaxis.set_major_formatter(percent)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     name_rows(axes, [label(term.removesuffix("_ratio")) for term in table["term"]])
     yield "What goes with more claims", figure
 

@@ -45,7 +45,12 @@ sources:
 repeats: duplicates, immature_days: 0}}
   census: {{path: census.csv}}
   regions: {{path: regions.geojson, levels: {{province: province, city: city, county: county}}}}
-study: {{kind: loss_level}}
+study:
+  kind: loss_level
+  # A small budget, for a quick run. Without these lines the generators train for longer, and are searched.
+  wgan: {{max_steps: 100, trials: 1}}
+  sweep: [1, 1.5, 2]
+  resamples: 100
 """
 
 

@@ -1,0 +1,140 @@
+"""Vehicle-months with their exposure and claims, over the days for which the claims are complete."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetrisk.config.columns import LOSS_LEVELS
+from fleetrisk.config.pricing import Scoring
+from fleetrisk.errors import InputError
+from fleetrisk.evaluate.folds import Fold
+from fleetrisk.prepare.encoding import as_categories
+from fleetrisk.prepare.history import status_codes
+
+DAYS_A_YEAR = 365.25
+LEAST_CLAIMS = 30
+"""To learn from, and again to test on."""
+
+
+class NoPricing(InputError):
+    """The fleet lacks what a model of frequency needs. Severity can still be trained and scored."""
+
+
+def typed(table: pa.Table, categorical: Sequence[str]) -> pd.DataFrame:
+    frame = table.to_pandas(date_as_object=False)
+    codes = [field.name for field in table.schema if field.type == pa.string() or field.name in categorical]
+    return frame.assign(**{name: as_categories(frame[name]) for name in codes})
+
+
+@dataclass(frozen=True)
+class Experience:
+    frame: pd.DataFrame
+    """A row for each vehicle-month, in order of month and vehicle."""
+    exposure: np.ndarray
+    scorable: np.ndarray
+    """Where scoring would have given a number. The other rows count as having no history."""
+    claims: pd.DataFrame
+    """Every paid and mature claim: its `date`, `incurred`, `level`, and `row` in the frame, or -1."""
+    steps: dict[str, int]
+
+    @classmethod
+    def of(
+        cls,
+        months: pd.DataFrame,
+        claims: pa.Table,
+        last_mature: date,
+        features: Sequence[str],
+        rules: Scoring,
+        max_missing_share: float,
+    ) -> Self:
+        first = np.datetime64(rules.claims_from or pc.min(claims["date"]).as_py())
+        days = _days_between(months, first, np.datetime64(last_mature))
+        order = np.lexsort((months["vehicle_id"].cat.codes, months["month"]))
+        order = order[(days > 0)[order] & months["in_filter"].to_numpy()[order]]
+        if not len(order):
+            raise NoPricing(
+                f"no cover falls both in the months of the pings and between {first} and {last_mature}, the last day "
+                "whose claims are mature (see `immature_days` and `valued_on` in sources.claims)"
+            )
+        frame = months.iloc[order].reset_index(drop=True)
+        known = [name for name in features if frame[name].nunique() > 1]
+        scorable = status_codes(frame, known, rules, max_missing_share) == 0
+        frame.loc[~scorable, ["trips", "history_days"]] = 0
+
+        table = claims.select(["claim_id", "vehicle_id", "date", "incurred", "loss_level", "exclusion"])
+        listed = table.sort_by("claim_id").to_pandas(date_as_object=False)
+        places = pd.MultiIndex.from_arrays([frame["vehicle_id"].astype(object), _months(frame["month"])])
+        row = places.get_indexer(pd.MultiIndex.from_arrays([listed["vehicle_id"], _months(listed["date"])]))
+        listed["row"] = np.where(listed["date"] < first, -1, row)
+        steps = {"in claim_features": len(listed)}
+        for step, gone in {
+            "other peril": listed["exclusion"] == "other peril",
+            "immature": listed["date"] > np.datetime64(last_mature),
+            "no compensable loss": listed["loss_level"].isna(),
+            "outside the vehicle filter": (listed["exclusion"] == "outside the vehicle filter") & (listed["row"] < 0),
+        }.items():
+            steps[f"left out: {step}"] = int(gone[listed.index].sum())
+            listed = listed[~gone[listed.index]]
+        paid = listed[["date", "incurred", "row"]].assign(level=pd.Index(LOSS_LEVELS).get_indexer(listed["loss_level"]))
+        placed = int((paid["row"] >= 0).sum())
+        steps |= {"count toward cost": len(paid), "in no month with exposure": len(paid) - placed}
+        steps = {step: count for step, count in steps.items() if count} | {"count toward frequency": placed}
+        return cls(frame, days[order] / DAYS_A_YEAR, scorable, paid, steps)
+
+    @property
+    def placed(self) -> pd.DataFrame:
+        return self.claims[self.claims["row"] >= 0]
+
+    @property
+    def vehicles(self) -> np.ndarray:
+        return self.frame["vehicle_id"].cat.codes.to_numpy()
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.per_row(np.ones(len(self.placed)))
+
+    def per_row(self, amounts: np.ndarray) -> np.ndarray:
+        """Sums of an amount for each `placed` claim."""
+        return np.bincount(self.placed["row"], amounts, len(self.frame))
+
+    def start_of(self, fold: Fold) -> np.datetime64:
+        return self.frame["month"].to_numpy()[fold.test[0]]
+
+    def forward_folds(self, at_most: int) -> list[Fold]:
+        """The later half of the months in periods, each predicted from all months before it.
+
+        A vehicle's earlier months do train the fold that tests it, as they do the model that scores it.
+        """
+        month = np.unique(self.frame["month"], return_inverse=True)[1]
+        claims = np.bincount(month, self.counts * self.scorable)
+        scored, before = np.unique(month[self.scorable]), claims.cumsum() - claims
+        possible = scored[(before[scored] >= LEAST_CLAIMS) & (claims.sum() - before[scored] >= LEAST_CLAIMS)]
+        if not len(possible):
+            raise NoPricing(
+                f"it takes {LEAST_CLAIMS} mature claims to learn from and {LEAST_CLAIMS} in later months to test on, "
+                f"each in a calendar month that the vehicle began with driving on record. There are "
+                f"{claims.sum():,.0f} in {len(scored)} such month{'s' * (len(scored) != 1)}: supply a longer history"
+            )
+        first = np.clip(scored[len(scored) // 2], possible[0], possible[-1])
+        tested = scored[scored >= first]
+        return [
+            Fold(number, np.flatnonzero(month < period[0]), np.flatnonzero(np.isin(month, period) & self.scorable))
+            for number, period in enumerate(np.array_split(tested, min(at_most, len(tested))))
+        ]
+
+
+def _months(days: pd.Series) -> np.ndarray:
+    return days.to_numpy().astype("datetime64[M]").astype(int)
+
+
+def _days_between(months: pd.DataFrame, first: np.datetime64, last: np.datetime64) -> np.ndarray:
+    """Of each row's covered days. `cover_mask` has a bit for each day of the month, from the lowest."""
+    start = months["month"].to_numpy().astype("datetime64[D]")
+    since, until = ((day - start).astype(int).clip(0, 31) for day in (first, last + 1))
+    return np.bitwise_count(months["cover_mask"].to_numpy() & ((1 << until) - 1) & -(1 << since))

@@ -1,0 +1,115 @@
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fleetrisk.config.pricing import Scoring
+from fleetrisk.parallel import serial_map
+from fleetrisk.studies.pricing.experience import Experience, NoPricing, typed
+from fleetrisk.studies.pricing.forecasts import Backtest, Plan, level_costs
+from fleetrisk.studies.pricing.recipe import price
+from fleetrisk.telematics.catalogue import RATIOS
+from studies.insured import RATE_EFFECTS, arrow, insured
+
+DRIVING = [*RATIOS, "km_per_day"]
+FEATURES = (*DRIVING, "age", "body_type", "region")
+RULES = Scoring()
+
+
+def experience(tables, last=date(2030, 1, 1), rules=RULES):
+    months, claims = typed(arrow(tables["vehicle_months"]), []), arrow(tables["claim_features"])
+    return Experience.of(months, claims, last, FEATURES, rules, 0.3)
+
+
+def priced(tables):
+    data = experience(tables)
+    test = Backtest(data, data.forward_folds(2), 0, serial_map)
+    shares = np.bincount(data.claims["level"]) / len(data.claims)
+    return price(test, FEATURES, DRIVING, RULES, lambda: [np.tile(shares, (len(f.test), 1)) for f in test.folds])
+
+
+def test_which_days_and_claims_count():
+    tables = insured(2, 3)
+    months = tables["vehicle_months"]  # January to March, each with two vehicles
+    months.loc[1, "cover_mask"] = 0b1111 << 8  # 9 to 12 January
+    months.loc[3, "in_filter"] = False
+    months.loc[2, "idle_days"] = 31
+    claims = [
+        ("V000000", "2023-01-09", 1, None),  # before the record is complete
+        ("V000000", "2023-01-10", 2, "suspicious"),
+        ("V000001", "2023-01-11", 4, "too many variables missing"),
+        ("V000000", "2023-02-02", 8, "no driving before the claim"),
+        ("V000000", "2023-02-03", 0, "suspicious"),
+        ("V000001", "2023-02-04", 16, "outside the vehicle filter"),
+        ("V000000", "2023-02-05", 32, "other peril"),
+        ("stranger", "2023-02-06", 64, "outside cover"),
+        ("V000001", "2023-03-05", 128, None),
+        ("V000001", "2023-03-06", 256, "immature"),
+    ]
+    table = pd.DataFrame(claims, columns=["vehicle_id", "date", "incurred", "exclusion"]).astype({"incurred": float})
+    tables["claim_features"] = table.assign(
+        claim_id=list("abcdefghij"),
+        date=pd.to_datetime(table.date).dt.date,
+        loss_level=np.where(table.incurred, "minor", None),
+    )
+    data = experience(tables, date(2023, 3, 5), Scoring(claims_from=date(2023, 1, 10)))
+    assert data.exposure * 365.25 == pytest.approx([22, 3, 28, 5, 5])
+    assert data.counts.tolist() == [1, 1, 1, 0, 1]
+    assert data.scorable.tolist() == [True, True, False, True, True]
+    assert data.claims["incurred"].sum() == 1 + 2 + 4 + 8 + 64 + 128
+    assert data.steps["in claim_features"] == sum(n for step, n in data.steps.items() if "left out" in step) + 6
+
+
+def test_cover_from_before_the_claims_record_is_no_exposure():
+    tables = insured()
+    tables["claim_features"] = tables["claim_features"].query("date >= @pd.Timestamp('2023-04-01').date()")
+    data = experience(tables)
+    assert data.counts.sum() / data.exposure.sum() == pytest.approx(5, rel=0.1)
+
+
+def test_no_forecast_knows_its_own_period_or_a_later_one():
+    data = experience(insured(200))
+    folds = data.forward_folds(3)
+    assert [str(data.start_of(fold))[:7] for fold in folds] == ["2023-04", "2023-05", "2023-06"]
+    start, later = data.start_of(folds[0]), data.frame["month"] > data.start_of(folds[0])
+    claims = data.claims[(data.claims["date"] < start) | (data.claims.index % 2 == 0)]
+    other = replace(
+        data,
+        frame=data.frame.assign(km_per_day=data.frame["km_per_day"].mask(later, 1)),
+        claims=claims.assign(incurred=claims["incurred"].mask(claims["date"] >= start, 1e7)),
+    )
+    plans = [Plan(model, FEATURES, RULES) for model in ("glm", "lightgbm", "gamma_glm")]
+    first, second = (Backtest(own, folds[:1], 0, serial_map).forecasts(plans)[0] for own in (data, other))
+    for plan in plans:
+        np.testing.assert_array_equal(first[plan], second[plan])
+    assert level_costs(data, start, RULES) == level_costs(other, start, RULES)
+
+
+def test_planted_rates_come_back_and_telematics_adds_to_the_attributes():
+    tables = insured(800)
+    months = tables["vehicle_months"]
+    result = priced(tables)
+    effects = result.tables["frequency_effects"].set_index("term")
+    assert effects["estimate"].to_dict() == pytest.approx(RATE_EFFECTS, abs=0.07)
+    assert effects["selection_share"].min() > 0.9
+    assert np.corrcoef(result.pricing.frequency.predict(months), months["true_rate"])[0, 1] > 0.98
+    assert (result.tables["telematics_gain"]["gini_added_low"] > 0).all()
+    by_month = result.tables["actual_against_expected"].sum()
+    assert by_month["claims"] / by_month["expected_claims"] == pytest.approx(1, abs=0.1)
+    # Here our severity is the class shares, so the Gamma GLM must find the planted levels and win.
+    assert result.tables["loss_leaderboard"].set_index("model").loc["Poisson x Gamma GLM", "gini_behind_high"] < 0
+    assert any("which is better" in text and tone == "warning" for text, tone in result.findings)
+
+
+def test_where_nothing_is_planted_nothing_is_claimed():
+    result = priced(insured(on_rate=0, on_level=0))
+    assert not [text for text, tone in result.findings if tone == "good"]
+
+
+def test_too_short_a_history_and_immature_claims_are_named():
+    with pytest.raises(NoPricing, match=r"in 1 such month: supply a longer history"):
+        experience(insured(months=1)).forward_folds(3)
+    with pytest.raises(NoPricing, match="immature_days"):
+        experience(insured(months=1), date(2022, 12, 1))
