@@ -8,6 +8,7 @@ Each side, in every fold, imputes, applies SMOTE-NC, tunes on the same inner hol
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -80,7 +81,10 @@ def main() -> None:
         "plain": (f"pipeline, {cores} cores", peer, False),
         "one-core": ("fleetrisk, 1 core", ours, 1),
     }
-    runs = {name: measure(way, options.folds, how) for name, way, how in map(ways.get, ["ours", *options.against])}
+    runs = {}
+    for name, way, how in map(ways.get, ["ours", *options.against]):
+        runs[name] = run = measure(way, options.folds, how)
+        print(f"{name}: {run.result[0]:.1f} s, {run.peak_mb:,.0f} MB", file=sys.stderr)
 
     base_seconds, base = next(iter(runs.values())).result
     rows = []

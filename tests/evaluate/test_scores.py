@@ -81,6 +81,18 @@ def test_the_paired_comparison_tells_a_near_twin_from_a_worse_model():
     assert board.loc["worse", "log_loss_low"] < board.loc["true", "log_loss_high"]  # which unpaired intervals miss
 
 
+@pytest.mark.parametrize(("blur", "selected"), [(0.9, "none"), (0.4, "smote")])
+def test_balancing_is_selected_only_when_it_leads_beyond_chance(blur, selected):
+    chances, target = truth(600)
+    ways = {"none": softmax(blur * np.log(chances), axis=1), "smote": chances}
+    entries = [(Candidate("logit", way), predicted(own)) for way, own in ways.items()]
+    entries.append((Candidate("class_shares"), predicted(np.full((600, 3), 1 / 3))))
+    comparison = compare(OutOfFold(target, np.arange(600), np.zeros(600, int), entries, []), LEVELS, seed=0)
+    first = comparison.tables["leaderboard"].iloc[0]
+    assert first["treatment"] == "smote" and first["as_good_as_best"]
+    assert comparison.selected.treatment == selected
+
+
 def test_a_guess_that_differs_by_fold_has_an_auc_of_a_half():
     chances = np.repeat([[0.75, 0.25], [0.25, 0.75]], 4, axis=0)
     target, fold = np.array([0, 1, 1, 1, 0, 0, 0, 1]), np.repeat([0, 1], 4)

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist, squareform
 
 from fleetrisk import progress
 from fleetrisk.errors import FleetriskError
 from fleetrisk.evaluate.folds import seed_for
 from fleetrisk.evaluate.loop import Candidate, OutOfFold
 from fleetrisk.evaluate.metrics import LEVEL_METRICS, LOSSES, METRICS, Scorer
+from fleetrisk.evaluate.treatments import is_balancing
 from fleetrisk.models.catalogue import GUESS
 from fleetrisk.models.learner import effective_rows
 from fleetrisk.parallel import Map, serial_map
@@ -39,24 +41,48 @@ class Comparison:
 class _Field:
     scorers: list[Scorer]
     groups: np.ndarray
-    rivals: np.ndarray
+    choose: "_Selector"
     best: int
 
 
+@dataclass(frozen=True)
+class _Selector:
+    """The least log loss wins, but balancing must lead the best model without it by more than chance."""
+
+    plain: np.ndarray
+    balanced: np.ndarray
+    margins: np.ndarray
+    """Half the 95% interval of each pair's difference in log loss."""
+
+    @classmethod
+    def among(cls, candidates: list[Candidate], scorers: list[Scorer], groups: np.ndarray) -> Self:
+        rival = np.array([candidate.model != GUESS for candidate in candidates])
+        balanced = np.array([is_balancing(candidate.treatment) for candidate in candidates])
+        share = scorers[0].weights / scorers[0].weights.sum()
+        by_group = np.array([np.bincount(groups, share * (own.losses - share @ own.losses)) for own in scorers])
+        margins = 1.96 * squareform(pdist(by_group))
+        return cls(np.flatnonzero(rival & ~balanced), np.flatnonzero(rival & balanced), margins)
+
+    def __call__(self, losses: np.ndarray) -> int:
+        leaders = [int(side[losses[side].argmin()]) for side in (self.plain, self.balanced) if len(side)]
+        plain, balanced = leaders[0], leaders[-1]
+        return balanced if losses[plain] - losses[balanced] > self.margins[plain, balanced] else plain
+
+
 def compare(results: OutOfFold, levels: list[str], seed: int, spread: Map = serial_map) -> Comparison:
-    """Selects the model of least log loss. The guess must be among the candidates, and is the yardstick only."""
+    """Selects a model by log loss. The guess must be among the candidates, and is the yardstick only."""
     candidates = [candidate for candidate, _ in results.predictions]
     guess = [candidate.model for candidate in candidates].index(GUESS)
-    rivals = np.flatnonzero([candidate.model != GUESS for candidate in candidates])
-    if not len(rivals):
+    if all(candidate.model == GUESS for candidate in candidates):
         reasons = "; ".join(f"{candidate.model} in {reason}" for candidate, reason in results.failures)
         raise FleetriskError(f"every model failed: {reasons}")
 
     scorers = [results.scorer(predictions) for _, predictions in results.predictions]
     scores = np.array([scorer.scores() for scorer in scorers])
-    best = int(rivals[scores[rivals, _LOSS].argmin()])
     groups = np.unique(results.groups, return_inverse=True)[1]
-    resampled, changes = _bootstrap(_Field(scorers, groups, rivals, best), seed, spread)
+    choose = _Selector.among(candidates, scorers, groups)
+    best = choose(scores[:, _LOSS])
+    resampled, changes = _bootstrap(_Field(scorers, groups, choose, best), seed, spread)
     change = pd.DataFrame(changes).mean().fillna(0).to_numpy()
     is_loss = np.isin(np.arange(len(change)), [METRICS.index(name) for name in LOSSES])
     # Allowing for selection never improves a score.
@@ -125,7 +151,7 @@ def _resample(seed: int, field: _Field) -> tuple[np.ndarray, np.ndarray]:
         copies = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups).astype(float)[field.groups]
         scores.append(drawn := np.array([scorer.scores(copies) for scorer in field.scorers]))
         # Each resample picks its own winner, which is then judged on the rows that the resample left out.
-        winner, out = field.rivals[drawn[field.rivals, _LOSS].argmin()], copies == 0
+        winner, out = field.choose(drawn[:, _LOSS]), copies == 0
         if winner == field.best or not out.any():
             changes.append(np.zeros(drawn.shape[1]))
         else:

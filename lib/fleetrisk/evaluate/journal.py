@@ -1,18 +1,20 @@
 """Keeps each finished fit on disk, under a hash of all that it depends on, so that a killed study resumes."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import distributions
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+
+from fleetrisk.config.places import make_folder, remove_folder
 
 Entry = dict[str, Any]
 """Arrays, and values that JSON can hold."""
@@ -49,8 +51,8 @@ class Journal:
         if self.folder is not None:
             arrays: Entry = {name: value for name, value in entry.items() if isinstance(value, np.ndarray)}
             arrays[_PLAIN] = json.dumps({name: value for name, value in entry.items() if name not in arrays})
-            with (self.folder / key).open("wb") as file:
-                np.savez(file, **arrays)
+            np.savez(packed := BytesIO(), **arrays)  # a file on S3 cannot seek while it is written
+            (self.folder / key).write_bytes(packed.getvalue())
 
 
 _current: ContextVar[Journal | None] = ContextVar("journal", default=None)
@@ -65,11 +67,11 @@ def kept_in(folder: Path) -> Iterator[Journal]:
     """Experiments prepared inside the block keep their fits in `folder`, which is removed if the block ends well."""
     # Fits made by other releases of the libraries are not mixed with today's.
     own = folder / digest(sorted({f"{package.name} {package.version}" for package in distributions()}))[:16]
-    own.mkdir(parents=True, exist_ok=True)
+    make_folder(own)
     journal = Journal(own)
     token = _current.set(journal)
     try:
         yield journal
     finally:
         _current.reset(token)
-    shutil.rmtree(folder, ignore_errors=True)
+    remove_folder(folder)

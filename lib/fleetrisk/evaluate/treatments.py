@@ -48,6 +48,11 @@ _TITLES = {
 }
 
 
+def is_balancing(name: str) -> bool:
+    way = TREATMENTS.get(name, Treatment())
+    return name == "wgan" or way.weights or way.sampler is not None
+
+
 def treatment_title(name: str) -> str:
     return _TITLES.get(name, name.replace("_", " "))
 

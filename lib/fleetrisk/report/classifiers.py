@@ -14,7 +14,8 @@ from fleetrisk.report.words import label
 
 _MOST_COLUMNS = 15
 _MARKS = ((INK, "o"), (TEAL, "s"), (AMBER, "^"), (RED, "v"), (BLUE, "D"))
-_NAMED: dict[str, Any] = {"model": title_of, "treatment": treatment_title}
+_MODEL: dict[str, Any] = {"model": title_of}
+_NAMED = _MODEL | {"treatment": treatment_title}
 
 
 def balancing(table: pd.DataFrame) -> Iterator[Panel]:
@@ -40,14 +41,15 @@ def balancing(table: pd.DataFrame) -> Iterator[Panel]:
 
 
 def audit(table: pd.DataFrame) -> Iterator[Panel]:
-    rows = np.arange(len(table))
+    rows, names = np.arange(len(table)), table["model"].map(title_of)
+    names = names.mask(names.duplicated(keep=False), names + ", " + table["treatment"].map(treatment_title))
     for score in ("g_mean", "auc"):
         figure, axes = panel(0.9 + 0.32 * len(table))
         honest, optimistic = table[f"honest_{score}"], table[f"optimistic_{score}"]
         axes.hlines(rows, honest, optimistic, colors=GREY, linewidth=1)
         axes.scatter(honest, rows, color=BLUE, s=26, zorder=3, label="honest")
         axes.scatter(optimistic, rows, facecolor="white", edgecolor=RED, s=26, zorder=3, label="optimistic")
-        name_rows(axes, [title_of(model) for model in table["model"]])
+        name_rows(axes, list(names))
         axes.set_xlim(None, 1.02)
         figure.legend(loc="outside lower center", ncols=2)
         yield label(score), figure
@@ -105,7 +107,7 @@ SECTIONS = (
     ),
     Section(
         "Leak audit",
-        "Two ways in which a study can flatter itself: by testing on rows that are related to those it learnt from, "
+        "Ways in which a study can flatter itself: by testing on rows that are related to those it learnt from, "
         "and by columns that restate the outcome.",
         (
             Chart(
@@ -124,6 +126,14 @@ SECTIONS = (
                 },
                 "Both sides use the model's own labels. The treatment is that of the honest side.",
                 folded=True,
+            ),
+            Table(
+                "calendar_year",
+                "Ratios before the claim, and over its calendar year",
+                _MODEL
+                | {f"{side}_{score}": ".3f" for score in ("log_loss", "auc") for side in ("honest", "optimistic")},
+                "The calendar year includes driving after the crash, which a bad crash cuts short. It never enters a "
+                "model.",
             ),
             Table(
                 "leaks",

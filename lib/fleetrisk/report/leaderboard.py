@@ -17,7 +17,8 @@ def _leaderboard_lead(tables: Tables) -> str:
     return (f"The study behind model {version}. " if version else "") + (
         "Every score comes from rows that the model "
         "had not seen, and the small figures are 95% intervals. Log loss and the ranked probability score (RPS) are "
-        "better when lower, the rest when higher. Gain is the guess's log loss less the model's."
+        "better when lower, the rest when higher. Gain is the guess's log loss less the model's. A balanced model is "
+        "selected only if it leads the best unbalanced one by more than chance."
     )
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from fleetrisk.evaluate.comparison import Comparison
 from fleetrisk.evaluate.loop import OutOfFold, Predictions
-from fleetrisk.evaluate.treatments import TREATMENTS, treatment_title
+from fleetrisk.evaluate.treatments import is_balancing, treatment_title
 from fleetrisk.models.catalogue import GUESS, title_of
 from fleetrisk.studies.outcome import Finding
 
@@ -43,11 +43,11 @@ def balancing_table(results: OutOfFold) -> pd.DataFrame:
 
 def about_balancing(balancing: pd.DataFrame, comparison: Comparison) -> list[Finding]:
     board = comparison.tables["leaderboard"].query("model != @GUESS")
-    balancers = [name for name, way in TREATMENTS.items() if way.sampler or way.weights] + ["wgan"]
+    balancers = list(filter(is_balancing, board["treatment"]))
     plain, balanced = (board[board["treatment"].isin(balancers) == side] for side in (False, True))
     if plain.empty or balanced.empty:
         return []
-    verdict = "does not earn its place" if plain["as_good_as_best"].any() else "helps"
+    verdict = "helps" if is_balancing(comparison.selected.treatment) else "does not earn its place beyond chance"
     text = (
         f"Balancing {verdict}: the best log loss is {balanced['log_loss'].min():.3f} with it "
         f"({treatment_title(balanced['treatment'].iloc[0])}), and {plain['log_loss'].min():.3f} without."

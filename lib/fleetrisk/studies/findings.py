@@ -1,20 +1,15 @@
 """Results in plain words."""
 
-import pandas as pd
-
 from fleetrisk.evaluate.comparison import MIN_EVENTS, Comparison
-from fleetrisk.evaluate.importance import FALSE_DISCOVERY_RATE
 from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import title_of
 from fleetrisk.models.learner import effective_rows
-from fleetrisk.studies.effects import CAPPED, Effects
 from fleetrisk.studies.outcome import Finding
 from fleetrisk.studies.sample import Sample
 
 FEW_EVENTS = 100
 """The customary least number of events on which to validate a prediction model."""
 MANY_UNITS = 30
-_MOST_NAMED = 5
 
 
 def about_models(comparison: Comparison, sample: Sample) -> list[Finding]:
@@ -73,35 +68,3 @@ def about_events(sample: Sample) -> list[Finding]:
     else:
         return []
     return [Finding(text, "warning")]
-
-
-def about_effects(effects: Effects, sample: Sample) -> list[Finding]:
-    if effects.table.empty:
-        return [Finding(f"There are too few {sample.unit} to estimate any effect.", "warning")]
-    clear = effects.table[effects.table["q_value"] < FALSE_DISCOVERY_RATE]
-    outcome = "losses" if sample.scoring.levels[-1] == "major" else "levels"
-    findings = [
-        Finding(f"{direction} {outcome} go with {_listed(terms)}.")
-        for direction, terms in (("Higher", clear[clear["estimate"] > 0]), ("Lower", clear[clear["estimate"] < 0]))
-        if len(terms)
-    ]
-    if findings:
-        text = "These are associations, not causes. Odds are per standard deviation, or against the commonest category."
-        findings.append(Finding(text))
-    else:
-        findings.append(Finding(f"Of {len(effects.table)} effects estimated, none stands out from chance."))
-    if capped := (effects.omitted["reason"] == CAPPED).sum():
-        text = f"This many {sample.unit} support only {len(effects.table)} terms, so {capped} more were not examined."
-        findings.append(Finding(text, "warning"))
-    return findings + [Finding(problem, "warning") for problem in effects.problems]
-
-
-def _listed(effects: pd.DataFrame) -> str:
-    names = [
-        f"{'higher ' if pd.notna(row['standard_deviation']) else ''}{row['term'].replace('_', ' ')} "
-        f"(odds \N{MULTIPLICATION SIGN}{row['odds_ratio']:.2f})"
-        for row in effects.head(_MOST_NAMED).to_dict("records")
-    ]
-    if len(effects) > _MOST_NAMED:
-        names.append(f"{len(effects) - _MOST_NAMED} more")
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
