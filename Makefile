@@ -20,11 +20,11 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 .venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip prerequisites
-	@echo "Installing fleetrisk with Spark and Ray into .venv (about 1.8 GB)"
-	@$(INSTALL) ".[spark,ray]" && touch $@
+	@echo "Installing fleetrisk with Spark, Ray and torch into .venv (about 8 GB on Linux, where torch brings CUDA)"
+	@$(INSTALL) ".[spark,studies,wgan]" && touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip prerequisites
-	@echo "Installing fleetrisk with every extra and the checking tools into .venv (about 2.2 GB)"
+	@echo "Installing fleetrisk with every extra and the checking tools into .venv (about 8 GB on Linux)"
 	@$(INSTALL) ".[dev]" && touch $@
 
 $(BIN)/pip: | prerequisites

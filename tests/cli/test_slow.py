@@ -5,36 +5,49 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import fleetrisk
-from fleetrisk.models import OrdinalRegression
+from fleetrisk.parallel import serial_map
 from fleetrisk.simulate import simulate
 from fleetrisk.store import Lake
+from fleetrisk.studies import RECIPES, draw_sample
+from studies.planted import QUICK
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 
+def studied(folder, vehicles, days, seed, **options):
+    """The study's tables for a simulated fleet. Balancing has no part in the effects, so it is left out."""
+    config = fleetrisk.load_config(simulate(folder, vehicles, days, seed, ping_seconds=120, **options).config)
+    facts = fleetrisk.build(config).run.facts
+    study = config.study.model_copy(update=QUICK | {"models": ["ordered_logit"]})
+    sample = draw_sample(Lake(config.lake).read("claim_features"), study, facts["features"])
+    return RECIPES["loss_level"](sample, study, serial_map).tables
+
+
 @pytest.mark.parametrize("seed", range(5))
-def test_planted_effects_come_back_with_the_right_sign(tmp_path, seed):
-    config = fleetrisk.load_config(simulate(tmp_path, 500, 90, seed, ping_seconds=120, claims_per_year=16).config)
-    fleetrisk.build(config)
-    fleetrisk.train(config)
+def test_each_planted_effect_s_interval_excludes_0_on_the_right_side(tmp_path, seed):
+    tables = studied(tmp_path, 500, 90, seed, claims_per_year=40)
     planted = json.loads((tmp_path / "truth/effects.json").read_text())["coefficients"]
-    signs = {feature: effect > 0 for feature, effect in planted.items()}
+    # Not told which features matter, the study may keep a near-copy. It then estimates the original in its place.
+    found = pd.concat([tables["effects"], tables["omitted_terms"]]).set_index("term").loc[list(planted)]
+    print(found[["estimate", "ci_low", "ci_high", "closest_term"]])
+    for bound in ("ci_low", "ci_high"):
+        assert (np.sign(found[bound]) == np.sign(found.index.map(planted))).all()
+    assert planted["speeding_duration_ratio"] > 0 > planted["speeding_count_ratio"]
+    assert {"speeding_duration_ratio", "speeding_count_ratio"} <= set(tables["effects"].query("significant")["term"])
 
-    claims = Lake(config.lake).read("claim_features").to_pandas().query("exclusion.isna()")
-    fit = OrdinalRegression(levels=config.study.levels).fit(claims[list(planted)], claims.loss_level)
-    assert (fit.summary().estimate[list(planted)] > 0).to_dict() == signs
 
-    # Not told which features matter, the study may keep a near-copy, and then names it as the stand-in.
-    results = json.loads((config.reports / "loss_level/results.json").read_text())
-    found = {row["term"]: row["estimate"] > 0 for row in results["effects"]}
-    for row in results["omitted_terms"]:
-        if row["closest_term"] in found and row["correlation"] > 0.8:
-            found[row["term"]] = found[row["closest_term"]]
-    assert {feature: found.get(feature) for feature in planted} == signs
+def test_with_nothing_planted_at_most_a_tenth_of_the_effects_are_significant(tmp_path):
+    runs = [studied(tmp_path / str(seed), 150, 45, seed, claims_per_year=30, effects=0) for seed in range(20)]
+    effects = pd.concat(tables["effects"] for tables in runs)
+    print(len(effects), effects["significant"].mean(), sum(t["effects"]["q_value"].min() < 0.05 for t in runs))
+    assert len(effects) > 400
+    assert effects["significant"].mean() <= 0.1
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
@@ -47,6 +60,12 @@ def test_an_install_runs_the_demo_outside_the_checkout(tmp_path, origin):
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
         address = next(tmp_path.glob("*.whl")).as_uri()
     run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", "--constraint", ROOT / "constraints.txt", f"fleetrisk[spark,ray] @ {address}")
+    run(
+        "venv/bin/pip",
+        "install",
+        "--constraint",
+        ROOT / "constraints.txt",
+        f"fleetrisk[spark,studies,wgan] @ {address}",
+    )
     assert "synthetic" in run("venv/bin/fleetrisk", "demo")
     assert (tmp_path / "demo/reports/loss_level/report.html").is_file()

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from fleetrisk.models.bayes import VARIANTS
 from fleetrisk.registry.results import Records
 from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, TEAL, name_rows, panel
-from fleetrisk.report.layout import Chart, Panel, Section, Table
+from fleetrisk.report.layout import Chart, Panel, Section, Table, of_kind
 from fleetrisk.report.words import label, show
 
 _COLOURS = dict(zip(VARIANTS, (GREY, AMBER, BLUE), strict=True))
@@ -96,7 +96,8 @@ def traces(table: pd.DataFrame) -> Iterator[Panel]:
         yield _title(model).capitalize(), figure
 
 
-SECTIONS = (
+SECTIONS = of_kind(
+    "hierarchical",
     Section(
         "Comparison",
         "Each crash is left out in turn and predicted by the rest (LOO); a higher log score is better. DIC, which is "

@@ -1,7 +1,7 @@
 """What a report is made of. A block whose table is absent or empty is skipped, and so is a section left without any."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -71,3 +71,9 @@ class Section:
     title: str
     lead: str | Callable[[Tables], str]
     blocks: Sequence[Table | Chart]
+    kind: str | None = None
+    """The one kind of study that it is for. Two kinds may give one name to different tables."""
+
+
+def of_kind(kind: str, *sections: Section) -> tuple[Section, ...]:
+    return tuple(replace(section, kind=kind) for section in sections)

@@ -6,7 +6,7 @@ from typing import Any
 from fleetrisk.registry.results import Records
 from fleetrisk.report import figures
 from fleetrisk.report import loss_level_figures as own
-from fleetrisk.report.layout import Chart, Section, Table, Tables
+from fleetrisk.report.layout import Chart, Section, Table, Tables, of_kind
 from fleetrisk.report.words import label, show
 
 _QUALITY = ("wasserstein", "ccf", "ccf_real", "lrel", "correlation_error", "detection_auc", "nearest_ratio")
@@ -57,16 +57,17 @@ def _wgan_lead(tables: Tables) -> str:
     search = "were not searched" if budget["trials"] == 1 else f"had {budget['trials']} trials each"
     return (
         f"One generator for each fold and level, {budget['generators']} in all, trained for at most "
-        f"{budget['max_steps']:,} steps; their settings {search}. Each fold takes the sample size that does best on its "
-        "own hold-out. Synthetic rows are never tested on, and enter no error or p-value."
+        f"{budget['max_steps']:,} steps; their settings {search}. Each fold takes the sample size that does best on "
+        "its own hold-out. Synthetic rows are never tested on, and enter no error or p-value."
     )
 
 
-SECTIONS = (
+SECTIONS = of_kind(
+    "loss_level",
     Section(
         "Effects",
-        "From a generalized ordered logit on the real rows, without a penalty, on terms that are not collinear. An odds "
-        "ratio above 1 goes with higher levels: per standard deviation of a number, or for a category against its "
+        "From a generalized ordered logit on the real rows, without a penalty, on terms that are not collinear. An "
+        "odds ratio above 1 goes with higher levels: per standard deviation of a number, or for a category against its "
         "reference. A term also stands for those left out as collinear with it. Effects are associations, not causes.",
         (
             Chart(
@@ -188,24 +189,41 @@ SECTIONS = (
     ),
     Section(
         "Collinearity",
-        "Terms go one at a time until no variance inflation factor (VIF) exceeds the limit, and then until the rows can "
-        "support the rest. The target has no say in that.",
+        "Terms go one at a time until no variance inflation factor (VIF) exceeds the limit, and then until the rows "
+        "can support the rest. The target has no say in that.",
         (
             Chart("vif_path", own.vif_path, "While a family of ratios sums to 1, the VIF is infinite, and not drawn."),
             Table(
                 "vif_path",
                 "Every step",
-                {"step": "", "dropped": label, "reason": "", "vif": ",.1f", "terms": "", "highest_vif": ",.1f"}
-                | dict.fromkeys(("cumulative_importance", "importance_left"), ".0%"),
+                {
+                    "step": "",
+                    "dropped": label,
+                    "reason": "",
+                    "vif": ",.1f",
+                    "terms": "",
+                    "highest_vif": ",.1f",
+                    "cumulative_importance": ".0%",
+                    "importance_left": ".0%",
+                },
                 "Cumulative importance is the kept features' share when LightGBM is refitted on the features left.",
                 folded=True,
             ),
             Table(
                 "omitted_terms",
                 "Terms left out",
-                {"term": label, "reason": "", "vif": ",.1f", "closest_term": label, "correlation": ".2f"}
-                | {"estimate": ".3f", "ci_low": ".3f", "ci_high": ".3f", "p_value": "p"},
-                "The estimate is the term's own when it takes its closest term's place. The data cannot tell them apart.",
+                {
+                    "term": label,
+                    "reason": "",
+                    "vif": ",.1f",
+                    "closest_term": label,
+                    "correlation": ".2f",
+                    "estimate": ".3f",
+                    "ci_low": ".3f",
+                    "ci_high": ".3f",
+                    "p_value": "p",
+                },
+                "The estimate is the term's own, in its closest term's place. The data cannot tell the two apart.",
                 folded=True,
             ),
             Table(

@@ -29,7 +29,7 @@ def _points(change: float, _position: float) -> str:
 
 def _legend(figure: Figure, axes: Axes, columns: int, reverse: bool = False) -> None:
     """Of what is labelled with a leading space: matplotlib would skip a user's name that starts with an underscore."""
-    drawn = [art for art in (*axes.lines, *axes.collections, *axes.containers) if str(art.get_label())[0] == " "]
+    drawn = [art for art in axes.get_children() if str(art.get_label()).startswith(" ")]
     names = [shortened(str(art.get_label())[1:], 26) for art in drawn]
     figure.legend(drawn, names, loc="outside lower center", ncols=columns, reverse=reverse, columnspacing=1.2)
 

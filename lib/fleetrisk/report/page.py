@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import matplotlib.style
 import pandas as pd
@@ -15,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from fleetrisk.config.places import drafted
 from fleetrisk.errors import InputError
 from fleetrisk.report.figures import STYLE
 from fleetrisk.report.layout import Chart, Section, Table, Tables
@@ -39,18 +39,18 @@ def write_page(folder: Path, tables: Tables) -> Path:
     files = {"results.json": json.dumps(tables, allow_nan=False, ensure_ascii=False, indent=1)}
     files["report.html"] = _render(tables)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
-            draft = folder / f".{name}.{uuid4().hex}"
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(folder / name)
+            with drafted(folder / name) as draft:
+                draft.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write the report to {folder} ({error.strerror}): check `reports`") from error
     return folder / "report.html"
 
 
 def _render(tables: Tables) -> str:
-    placed = _IN_PROSE | {block.source for section in SECTIONS for block in section.blocks}
+    [about] = tables["about"]
+    own = [section for section in SECTIONS if section.kind in (None, about["kind"])]
+    placed = _IN_PROSE | {block.source for section in own for block in section.blocks}
     rest = Section(
         "Other results", "", [Table(name, label(name).capitalize()) for name in tables if name not in placed]
     )
@@ -59,10 +59,9 @@ def _render(tables: Tables) -> str:
         sections = [
             {"title": section.title, "lead": section.lead(tables) if callable(section.lead) else section.lead}
             | {"blocks": blocks}
-            for section in (*SECTIONS, rest)
+            for section in (*own, rest)
             if (blocks := list(_blocks(section, tables)))
         ]
-    [about] = tables["about"]
     page = _TEMPLATES.get_template("report.html")
     return page.render(about=about, title=label(about["name"]), findings=tables["findings"], sections=sections)
 
