@@ -19,7 +19,7 @@ class Wgan(Section):
     learning_rate: float = Field(2e-3, gt=0, le=0.1)
     penalty: float = Field(3.0, gt=0, le=1000)
     """The weight of the gradient penalty."""
-    max_steps: int = Field(800, ge=1, le=1_000_000)
+    max_steps: int = Field(600, ge=1, le=1_000_000)
     patience: int = Field(300, ge=1)
     """Steps without a gain in quality, after which a network stops."""
     min_nearest_ratio: float = Field(0.5, ge=0, le=1)
@@ -28,7 +28,7 @@ class Wgan(Section):
     """Of a level, for a network to learn from. More are sampled."""
     trials: int = Field(3, ge=1, le=100)
     """Learning rates and penalties tried for each fold and level, starting with those above."""
-    trial_share: float = Field(0.2, gt=0, le=1)
+    trial_share: float = Field(0.15, gt=0, le=1)
     """Of `max_steps`, for which a trial runs."""
     gpu_share: float = Field(0.5, ge=0, le=1)
     """Of a GPU, for each stack, where the cluster has any. 0 keeps to CPUs."""
