@@ -98,10 +98,17 @@ def test_the_stored_model_takes_indicators(linear):
 
 
 def test_the_report_draws_every_table(linear, tmp_path):
-    about = {"name": "m", "synthetic": True, "built_at": "2020", "model_version": 1, "fleetrisk_version": "0"}
+    about = {
+        "name": "m",
+        "kind": "moderation",
+        "synthetic": True,
+        "built_at": "2020",
+        "model_version": 1,
+        "fleetrisk_version": "0",
+    }
     tables = {name: records_of(table) for name, table in linear.tables.items()} | {"about": [about], "findings": []}
     page = write_page(tmp_path, tables).read_text()
-    assert "Other results" not in page and page.count("Curve by income: moderation found</h3>") == 2
+    assert "Other results" not in page and page.count("moderation found</h3>") == 2
     for title in ("Paths to severity", "What moves the predictions most", "Dependence on", "Where to look first"):
         assert title in page
 

@@ -30,19 +30,24 @@ def one_row_per_region(rows: DataFrame, source: str, files: int) -> DataFrame:
     # Cell by cell, since an aggregate for each of a census table's hundreds of columns takes long to compile.
     figures = [name for name in rows.columns if name != "region"]
     cells = ", ".join(f"'{name}', string(`{name}`)" for name in figures)
-    merged = (
-        rows.selectExpr("region", f"explode(map({cells})) AS (figure, value)")
-        .groupBy(sf.expr(key).alias("key"), "figure")
-        .agg(sf.min("region").alias("region"), sf.min("value").alias("value"), sf.max("value").alias("other"))
-    )
-    if clash := merged.where("value <> other").orderBy("key", "figure").first():
-        raise InputError(
-            f"sources.{source}: region {clash.region!r} has both {clash.value!r} and {clash.other!r} for "
-            f"{clash.figure}: give each region one row, or rename or drop that column under `columns`"
+    by_region = rows.sparkSession.sql(
+        f"""
+        WITH merged AS (
+          SELECT {key} AS key, figure, min(region) AS region, min(value) AS value, max(value) AS other
+          FROM (SELECT region, explode(map({cells})) AS (figure, value) FROM {{rows}})
+          WHERE value IS NOT NULL GROUP BY ALL
         )
-    by_region = merged.groupBy("key").agg(
-        sf.min("region").alias("region"), sf.expr("map_from_entries(collect_list(struct(figure, value))) AS cells")
-    )
+        SELECT min(region) AS region, map_from_entries(collect_list(struct(figure, value))) AS cells,
+          min(if(value = other, NULL, struct(figure, value, other))) AS clash
+        FROM merged GROUP BY key
+        """,
+        rows=rows,
+    ).localCheckpoint()
+    if odd := by_region.where("clash IS NOT NULL").select("region", "clash.*").orderBy("region").first():
+        raise InputError(
+            f"sources.{source}: region {odd.region!r} has both {odd.value!r} and {odd.other!r} for {odd.figure}: "
+            "give each region one row, or rename or drop that column under `columns`"
+        )
     types = dict(rows.dtypes)
     return by_region.selectExpr("region", *(f"CAST(cells['{name}'] AS {types[name]}) AS `{name}`" for name in figures))
 

@@ -11,6 +11,7 @@ from fleetrisk.report.moderation_figures import term
 from fleetrisk.report.words import label, show
 
 _NAMED: dict[str, Any] = {"model": title_of, "treatment": treatment_title}
+_ENDS: dict[str, Any] = {"source": term, "target": label}
 _AVERAGES = [f"{kind}_{score}" for kind in ("macro", "weighted") for score in ("precision", "recall", "f1")]
 
 
@@ -24,7 +25,11 @@ def _verdicts(records: Records) -> Records:
 
     return [
         row
-        | {"interaction": term(f"{row['construct']}*{row['moderator']}"), "SHAP's adjusted p": row["shap_p_adjusted"]}
+        | {
+            "interaction": term(f"{row['construct']}*{row['moderator']}"),
+            "non-linear": row["non_linear"],
+            "SHAP's adjusted p": row["shap_p_adjusted"],
+        }
         for row in _with_interval("coefficient", sorted(records, key=clearest))
     ]
 
@@ -42,7 +47,7 @@ def _ranking(records: Records) -> Records:
     def cell(name: str, value: Any) -> Any:
         if name in ("chance", "chance_from_exposure"):
             return show(value, ".0%"), ""
-        return (show(value, ".12g"), "") if type(value) in (int, float) else value
+        return (str(value).removesuffix(".0"), "") if type(value) in (int, float) else value
 
     return [{name: cell(name, value) for name, value in row.items()} for row in records]
 
@@ -57,7 +62,7 @@ FIRST = (
                 "moderations",
                 "",
                 {"interaction": "", "coefficient": "+.3f", "p_value": "p", "p_adjusted": "p", "p_log_odds": "p"}
-                | {"linear": "", "mean_abs_shap": ".3f", "SHAP's adjusted p": "p", "non_linear": ""},
+                | {"linear": "", "mean_abs_shap": ".3f", "SHAP's adjusted p": "p", "non-linear": ""},
                 "Each stage may spend half of alpha, so by default a yes needs an adjusted p under 0.025. A linear one "
                 "must also hold on log odds, with effects free to bend.",
                 arrange=_verdicts,
@@ -90,14 +95,15 @@ FIRST = (
             Table(
                 "paths",
                 "Paths",
-                {"source": term, "target": label, "coefficient": "+.3f", "p_value": "p", "p_adjusted": "p"}
+                _ENDS
+                | {"coefficient": "+.3f", "p_value": "p", "p_adjusted": "p"}
                 | {"f2": ".4f", "effect_size": "", "vif": ".2f"},
                 arrange=lambda records: _with_interval("coefficient", [r for r in records if not r["interaction"]]),
             ),
             Table(
                 "indirect_effects",
                 "Direct, indirect and total effects",
-                {"source": term, "target": label, "effect": "", "estimate": "+.3f", "p_value": "p"},
+                _ENDS | {"effect": "", "estimate": "+.3f", "p_value": "p"},
                 folded=True,
                 arrange=lambda records: _with_interval("estimate", records),
             ),
@@ -179,7 +185,7 @@ LAST = (
             Chart(
                 "shap_interactions",
                 figures.shap_interactions,
-                "What the two add together, beyond what each adds alone. Without moderation, dots lie near 0.",
+                "What the two add together, beyond what each adds alone. A chance pattern can look like a real one.",
             ),
             Table("shap_importance", "Every column", {"column": term, "mean_abs_shap": ".4f"}, folded=True),
         ),
@@ -187,7 +193,7 @@ LAST = (
     Section(
         "Where to look first",
         "Ranked by the chance of the highest level, from models that had not seen the row. Where exposure alone gives "
-        "about the same chance, the row is high for its exposure.",
+        "about the same chance, exposure is why the row ranks high.",
         (Table("ranked", "", arrange=_ranking),),
     ),
 )

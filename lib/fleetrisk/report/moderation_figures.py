@@ -1,6 +1,7 @@
 """The figures of the `moderation` study."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def path_diagram(paths: pd.DataFrame) -> Iterator[Panel]:
     axes.axis("off")
     middle, edge, bend = (len(direct) - 1) / 2, 0.47, 0.68
 
-    def arrow(start: tuple[float, float], end: tuple[float, float], colour: str, **style: object) -> None:
+    def arrow(start: tuple[float, float], end: tuple[float, float], colour: str, **style: Any) -> None:
         axes.add_patch(FancyArrowPatch(start, end, arrowstyle="-|>", mutation_scale=8, color=colour, **style))
 
     def colour_of(path: pd.Series) -> str:
@@ -96,11 +97,11 @@ def simple_slopes(slopes: pd.DataFrame) -> Iterator[Panel]:
         axes.set(xlabel=shortened(label(source), 40), ylabel="severity, in SDs", ylim=(-reach, reach))
         axes.grid(axis="y")
         figure.legend(title=shortened(label(moderator), 14), loc="outside right center")
-        yield _titled(source, moderator, own["linear"].any()), figure
+        yield _titled(source, moderator, own["linear"].any(), "linear moderation"), figure
 
 
-def _titled(source: str, moderator: str, found: bool) -> str:
-    return f"{label(source).capitalize()} by {label(moderator)}: {'moderation found' if found else 'may be chance'}"
+def _titled(source: str, moderator: str, found: bool, kind: str = "moderation") -> str:
+    return f"{label(source).capitalize()} by {label(moderator)}: {f'{kind} found' if found else f'no {kind} shown'}"
 
 
 def _dots(axes: Axes, x: np.ndarray, y: np.ndarray, score: np.ndarray, size: float) -> None:

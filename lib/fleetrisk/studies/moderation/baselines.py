@@ -49,7 +49,7 @@ def inputs_table(best: dict[str, Best], results: OutOfFold, comparison: Comparis
     rows = []
     for name, (candidate, predictions) in best.items():
         scorer = results.scorer(predictions)
-        row = {"inputs": name, "model": candidate.model, "treatment": candidate.treatment}
+        row: dict[str, object] = {"inputs": name, "model": candidate.model, "treatment": candidate.treatment}
         row |= {key: value for key, value in scorer.overall().items() if key in ("log_loss", "auc", "macro_f1")}
         if name == SHARES:
             row |= {f"lead{end}": comparison.selection[f"gain{end}"] for end in ("", "_low", "_high")}
