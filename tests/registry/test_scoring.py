@@ -7,6 +7,7 @@ import pytest
 
 from fleetrisk import registry
 from fleetrisk.config.pricing import Scoring
+from fleetrisk.registry import Bundle
 from fleetrisk.registry.phrases import Phrases
 from fleetrisk.registry.profile import Distribution
 from fleetrisk.registry.scoring import Scorer
@@ -103,6 +104,27 @@ def test_a_reason_names_the_vehicle_s_own_category():
     for part in column.tail(1200), column:
         said = phrases(part.to_frame(), np.zeros((1, len(part)), int), np.full((1, len(part)), 1.25))
         assert said.to_pylist() == [f"Region {name}: +25%" for name in part.fillna("unknown")]
+
+
+@pytest.mark.parametrize(
+    ("name", "p_major", "loss"),
+    [
+        ("linear", [0.42764854, 0.22044096], [109251.68601716, 15861.06262321]),
+        ("trees", [0.3180856, 0.14751835], [62699.91015959, 10893.70418289]),
+    ],
+)
+def test_models_of_the_second_format_score_as_when_they_were_stored(name, p_major, loss):
+    """Never write these files again."""
+    bundle = Bundle.from_bytes(Path(__file__).with_name("format_2").joinpath(f"{name}.json").read_bytes())
+    driving = {
+        "speeding_duration_ratio": [0.3, 0.05],
+        "km_per_day": [400, 90],
+        "trips": [200, 8],
+        "history_days": [365, 9],
+    }
+    frame = pd.DataFrame(driving).assign(age=[3, None], body_type=["tanker", "new"], idle_days=1, in_filter=True)
+    np.testing.assert_allclose(scored(bundle, frame)[["p_major", "expected_loss"]].T, [p_major, loss], rtol=1e-6)
+    assert scored(bundle, frame.assign(body_type=None))["reasons"].notna().all()
 
 
 def test_a_model_of_the_first_format_still_scores():

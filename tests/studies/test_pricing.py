@@ -108,6 +108,18 @@ def test_where_nothing_is_planted_nothing_is_claimed():
     assert not [text for text, tone in result.findings if tone == "good"]
 
 
+def test_vehicles_without_a_receiver_move_no_model_s_level():
+    tables = insured()
+    months, claims = tables["vehicle_months"], tables["claim_features"]
+    untracked = months.assign(vehicle_id="X" + months["vehicle_id"], trips=0, **dict.fromkeys(DRIVING, np.nan))
+    months = pd.concat([months, untracked]).assign(body_type=pd.array([None] * 2 * len(months), "string"))
+    few = claims.iloc[::4].assign(vehicle_id=lambda t: "X" + t["vehicle_id"], claim_id=lambda t: "X" + t["claim_id"])
+    board = priced({"vehicle_months": months, "claim_features": pd.concat([claims, few])}).tables[
+        "frequency_leaderboard"
+    ]
+    assert board["actual_to_expected"].tolist() == pytest.approx([1] * 5, abs=0.12)  # 1.6, were they pooled
+
+
 def test_too_short_a_history_and_immature_claims_are_named():
     with pytest.raises(NoPricing, match=r"in 1 such month: supply a longer history"):
         experience(insured(months=1)).forward_folds(3)

@@ -20,6 +20,9 @@ from fleetrisk.models.frequency.boosting import PoissonBoosting
 from fleetrisk.models.ridge_logit import RidgeOrderedLogit
 from fleetrisk.prepare.encoding import Inputs
 
+_LEAVES_AT_ONCE = 500_000
+"""Few enough to stay in the cache."""
+
 
 class LinearParts:
     """`places` gives each term's feature."""
@@ -40,16 +43,15 @@ class TreeParts:
     """`places` gives each column's feature."""
 
     def __init__(self, booster: lightgbm.Booster, places: np.ndarray, features: int, intercept: float = 0) -> None:
-        self._booster, self._places, self._features = booster, places, features
+        self._booster, self._places = booster, places
         self.base = np.full(booster.num_model_per_iteration(), float(intercept))
         trees, by_leaf = booster.dump_model()["tree_info"], []
         for number, tree in enumerate(trees):
-            by_leaf.append(np.zeros((tree["num_leaves"], features)))
-            self.base[number % len(self.base)] += self._descend(tree["tree_structure"], by_leaf[-1])[0]
+            score, credits = number % len(self.base), np.zeros((tree["num_leaves"], len(self.base), features))
+            self.base[score] += self._descend(tree["tree_structure"], credits[:, score])[0]
+            by_leaf.append(credits.reshape(len(credits), -1))
         self._first_leaves = np.cumsum([0, *map(len, by_leaf[:-1])], dtype=np.int32)
-        table = np.concatenate(by_leaf)
-        self._used = np.flatnonzero(table.any(axis=0))
-        self._table = np.ascontiguousarray(table[:, self._used])
+        self._table = csr_array(np.concatenate(by_leaf))
 
     def _descend(self, node: dict[str, Any], by_leaf: np.ndarray) -> tuple[float, int, list[int]]:
         """The node's mean score, its training rows and its leaves."""
@@ -63,15 +65,15 @@ class TreeParts:
         return mean, rows, sides[0][2] + sides[1][2]
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
-        found = self._booster.predict(inputs.values, pred_leaf=True, num_threads=1)
-        leaves, scores = np.reshape(found, (len(inputs), -1)) + self._first_leaves, len(self.base)
-        parts = np.zeros((scores, self._features, len(inputs)))
-        for score in range(scores):
-            own = leaves[:, score::scores]
-            starts = np.arange(0, own.size + 1, own.shape[1], dtype=np.int32)
-            reached = csr_array((np.ones(own.size), own.ravel(), starts), shape=(len(own), len(self._table)))
-            parts[score, self._used] = (reached @ self._table).T
-        return parts
+        from fleetrisk.registry.leaves import add_credits  # only trees are worth importing numba for
+
+        table, step = self._table, _LEAVES_AT_ONCE // len(self._first_leaves) + 1
+        sums = np.zeros((len(inputs), table.shape[1]))
+        for at in range(0, len(inputs), step):
+            rows = inputs.values[at : at + step]
+            leaves = np.reshape(self._booster.predict(rows, pred_leaf=True, num_threads=1), (len(rows), -1))
+            add_credits(leaves, self._first_leaves, table.indptr, table.indices, table.data, sums[at : at + step])
+        return np.ascontiguousarray(sums.T).reshape(len(self.base), -1, len(inputs))
 
 
 Parts = LinearParts | TreeParts

@@ -67,15 +67,17 @@ class RateModel:
         encoding = Encoding.fit(prepared)
         vehicles = pd.factorize(kept if groups is None else np.asarray(groups)[kept])[0]
         rows = Observations(encoding.transform(prepared), outcome[kept], exposure, vehicles)
-        learner = _LEARNERS[model] if encoding.features else PoissonGLM
-        return cls(model if encoding.features else FLAT, shrinkage, encoding, learner.fit(rows, seed))
+        if model != "gamma_glm" and not set(encoding.features) & set(features):
+            model = FLAT
+        return cls(model, shrinkage, encoding, _LEARNERS[model].fit(rows, seed))
 
     @property
     def features(self) -> list[str]:
         return [name for name in self.encoding.features if name not in (LOG_KM, NO_HISTORY)]
 
     def inputs(self, frame: pd.DataFrame) -> Inputs:
-        require_columns(frame, [*self.features, *self.shrinkage.credible])
+        history = {*self.shrinkage.credible, *(["trips"] if NO_HISTORY in self.encoding.features else [])}
+        require_columns(frame, [*self.features, *sorted(history)])
         return self.encoding.transform(_prepared(frame, self.features, self.shrinkage))
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
@@ -100,9 +102,9 @@ def _prepared(frame: pd.DataFrame, features: Sequence[str], shrinkage: Shrinkage
     columns = {name: shrunk[name] for name in features}
     if KM_PER_DAY in columns:
         columns[LOG_KM] = np.log1p(columns[KM_PER_DAY])  # real claims rise more slowly than distance
-    if shrinkage.centres:
+    if "trips" in frame:
         # Months without history have a level of their own, so that they cannot move that of the vehicles we score.
-        columns[NO_HISTORY] = sum(shrinkage.own_shares(frame).values()) == 0
+        columns[NO_HISTORY] = frame["trips"] == 0
     return pd.DataFrame(columns, frame.index, copy=False)
 
 
