@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fleetrisk.config.search import Search
 from fleetrisk.evaluate.folds import stratified_folds
-from fleetrisk.evaluate.journal import kept_in
+from fleetrisk.evaluate.journal import Journal, kept_in
 from fleetrisk.evaluate.loop import Candidate, Experiment
 from studies.crashes import crashes, sample_of
 
@@ -38,6 +38,13 @@ def test_a_process_killed_in_a_guided_round_resumes_to_the_same_answer(tmp_path)
     assert resumed.choices == whole.choices
     for (_, first), (_, second) in zip(resumed.predictions, whole.predictions, strict=True):
         assert first.probabilities.tolist() == second.probabilities.tolist()
+
+
+def test_only_fits_of_an_earlier_run_count_as_resumed_and_only_once(tmp_path):
+    first, second = Journal(tmp_path), Journal(tmp_path)
+    first.put("fit", {"loss": 1.0})
+    assert first.get("fit") == second.get("fit") == second.get("fit") == {"loss": 1.0}
+    assert (first.resumed, second.resumed) == (0, 1)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib.metadata import distributions
 from io import BytesIO
@@ -35,6 +35,8 @@ class Journal:
     folder: Path | None = None
     """Without one, nothing is kept."""
     resumed: int = 0
+    """Fits that an earlier run left, each counted once."""
+    _seen: set[str] = field(default_factory=set, repr=False)
 
     def get(self, key: str) -> Entry | None:
         if self.folder is None:
@@ -44,11 +46,13 @@ class Journal:
                 entry = dict(stored)
         except (OSError, ValueError, EOFError, BadZipFile):  # never written, or cut short by the kill
             return None
-        self.resumed += 1
+        self.resumed += key not in self._seen
+        self._seen.add(key)
         return json.loads(entry.pop(_PLAIN).item()) | entry
 
     def put(self, key: str, entry: Entry) -> None:
         if self.folder is not None:
+            self._seen.add(key)
             arrays: Entry = {name: value for name, value in entry.items() if isinstance(value, np.ndarray)}
             arrays[_PLAIN] = json.dumps({name: value for name, value in entry.items() if name not in arrays})
             np.savez(packed := BytesIO(), **arrays)  # a file on S3 cannot seek while it is written
