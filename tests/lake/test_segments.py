@@ -60,6 +60,7 @@ def test_segments_worked_on_paper(tmp_path, table):
         "assigned to a segment": 5,
     }
     assert facts["segment_joins"][-1] == {"join": "segments whose region is in census", "rows": 5, "matched": 4}
+    assert [row["rows"] for row in facts["segment_coverage"]] == [5, 3, 4, 3, 4, 2, 4]
     expected = {
         "crashes": [1, 3, 0, 1, 0],
         "severe_crashes": [0, 1, 0, 0, 0],

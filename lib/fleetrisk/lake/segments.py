@@ -59,12 +59,12 @@ def road_segments(roads: Roads, query: Query, regional: Mapping[str, DataFrame])
     kept = [f"`{name}`" for name in rows.columns if name not in made]
     rows = rows.selectExpr(*kept, *(f"{sql} AS {name}" for name, sql in made.items())).localCheckpoint()
 
-    joins = _coverage(rows)
+    coverage, joins = _coverage(rows), []
     for source, table in regional.items():
         joins += count_matches(rows, "segments", table, source)
         clashes = {name: f"{source}_{name}" for name in rows.columns if name != "region"}
         rows = with_regional(rows, [table.withColumnsRenamed(clashes)])
-    return rows, {"crash_funnel": funnel, "segment_joins": joins}
+    return rows, {"crash_funnel": funnel, "segment_coverage": coverage, "segment_joins": joins}
 
 
 def _placed(crashes: DataFrame, segments: DataFrame) -> DataFrame:
@@ -213,4 +213,4 @@ def _coverage(rows: DataFrame) -> list[dict[str, object]]:
     for what, key in (("a curve", "curves"), ("a grade", "grades")):
         if found.get(what) == 0:
             raise InputError(f"study.roads.{key}: none lies on a segment; spell `route` alike in both queries")
-    return [{"join": f"segments with {what}", "rows": total, "matched": n} for what, n in found.items()]
+    return [{"segments": "all", "rows": total}, *({"segments": f"with {what}", "rows": n} for what, n in found.items())]

@@ -61,8 +61,8 @@ FIRST = (
             Table(
                 "moderations",
                 "",
-                {"interaction": "", "coefficient": "+.3f", "p_value": "p", "p_adjusted": "p", "p_log_odds": "p"}
-                | {"linear": "", "mean_abs_shap": ".3f", "SHAP's adjusted p": "p", "non-linear": ""},
+                {"interaction": "", "linear": "", "non-linear": "", "coefficient": "+.3f", "p_value": "p"}
+                | {"p_adjusted": "p", "p_log_odds": "p", "mean_abs_shap": ".3f", "SHAP's adjusted p": "p"},
                 "Each stage may spend half of alpha, so by default a yes needs an adjusted p under 0.025. A linear one "
                 "must also hold on log odds, with effects free to bend.",
                 arrange=_verdicts,
