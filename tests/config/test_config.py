@@ -48,7 +48,7 @@ rules: {fatigue_hour: 4, bands: {mornin: 6}}
         (PINGS + "study: {kind: losslevel}", "study: give a valid `kind`; did you mean 'loss_level'"),
         (PINGS + "study: {kind: loss_level, fold: 3}", "study.fold: unknown setting; did you mean 'folds'"),
         (PINGS + "study: {kind: hierarchical, group: crash, draw: 3}", "study.draw: .* did you mean 'draws'"),
-        (PINGS + "lake: s3://bucket/lake", "local or mounted"),
+        (PINGS + "lake: gs://bucket/lake", "local or mounted"),
         ("sources: {claims: [{path: a, currency: USD}, {path: b, currency: EUR}]}", "disagree on currency"),
     ],
 )

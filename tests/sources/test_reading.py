@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from fleetrisk.config.columns import Column
 from fleetrisk.config.sources import ClaimPart, Part, PingPart, RegionalPart
 from fleetrisk.errors import InputError
-from fleetrisk.sources import Reason, Tally, checked_tallies, find_files, find_paths, group_pieces, read, table_columns
+from fleetrisk.sources import Reason, Tally, checked_tallies, find_files, group_pieces, read, table_columns
+from fleetrisk.sources.listing import listing
 
 CLEAN = "vehicle_id,time,lat,lon\n007,2023-05-13 09:00:00,35.25,-97.5\nB 2,2023-05-13 21:30:15,35.5,-97.125\n"
 ROWS = [
@@ -304,8 +305,8 @@ def test_finding_files(tmp_path):
     for name in ("a.csv", "b[1].csv", "_SUCCESS", ".a.csv.crc", "~$b.xlsx", "_temporary/c.csv"):
         (folder / "pings" / name).touch()
     for pattern in ("pings", "pings/*", "pings/**/*.csv"):
-        assert [path.name for path in find_paths(folder, pattern)] == ["a.csv", "b[1].csv"]
-    assert [path.name for path in find_paths(folder, "pings/b[1].csv")] == ["b[1].csv"]
+        assert [file.path.name for file in listing(folder, pattern)] == ["a.csv", "b[1].csv"]
+    assert [file.path.name for file in listing(folder, "pings/b[1].csv")] == ["b[1].csv"]
     with pytest.raises(InputError, match="no file matches"):
         find_files(folder, "pings", [Part(path="*.parquet")])
     with pytest.raises(InputError, match="two parts match"):

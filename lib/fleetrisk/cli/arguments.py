@@ -36,7 +36,7 @@ def parser() -> argparse.ArgumentParser:
     build = command("build", "build each table that the sources allow, redoing only what changed")
     build.add_argument("--full", action="store_true", help="read every file again")
     build.add_argument(
-        "--forget", action="append", default=[], metavar="PATTERN", help="drop the pings of these files, now gone"
+        "--forget", action="append", default=[], metavar="PATTERN", help="drop the rows of these files, now gone"
     )
 
     command("train", "run the study, write its report and register its model")

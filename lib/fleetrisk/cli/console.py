@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Table
 
 from fleetrisk import progress
+from fleetrisk.config.places import without_secrets
 from fleetrisk.errors import FleetriskError
 
 _INTERRUPTED = 130
@@ -87,7 +88,7 @@ def errors_as_messages(debug: bool) -> Iterator[Outcome]:
         if debug:
             raise
         outcome.status, message = _explain(error)
-        _console(stderr=True).print(f"fleetrisk: {message}", style="red")
+        _console(stderr=True).print(f"fleetrisk: {without_secrets(message)}", style="red")
 
 
 def _explain(error: BaseException) -> tuple[int, str]:

@@ -31,6 +31,8 @@ def ray_map(workers: int | None = None, gpus: int | None = None) -> Iterator[Map
     """Joins the cluster at RAY_ADDRESS, or else runs a private one on loopback, by default on every core and GPU."""
     if find_spec("ray") is None:
         raise FleetriskError("training needs Ray: pip install 'fleetrisk[ray]'")
+    if os.environ.get("RAY_AUTH_MODE", "token").lower() != "token":
+        raise FleetriskError("without a token, anyone who can reach Ray can run code on it: set RAY_AUTH_MODE=token")
     address = os.environ.get("RAY_ADDRESS") or "local"
     on_this_machine = address == "local" or address.startswith(("127.", "localhost:", "[::1]:"))
     with ExitStack() as stack:

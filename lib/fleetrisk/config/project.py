@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import field_validator, model_validator
+from pydantic import ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from fleetrisk.config.base import Section, TimeZone, nearest
+from fleetrisk.config.places import checked_address, locate, on_s3
+from fleetrisk.config.pricing import Scoring
 from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.config.sources import Sources
 from fleetrisk.config.study import AnyStudy
@@ -21,6 +23,7 @@ class Config(Section):
     sources: Sources
     rules: Rules = Rules()
     features: FeatureSettings = FeatureSettings()
+    scoring: Scoring = Scoring()
     study: AnyStudy | None = None
 
     @property
@@ -35,14 +38,13 @@ class Config(Section):
             name = next(iter(self.sources.study_tables))
             raise ValueError(f"sources.{name}: no study query reads it; {nearest(name, Sources.model_fields)}")
         for name in ("lake", "reports"):
-            object.__setattr__(self, name, (self.folder / getattr(self, name).expanduser()).resolve())
+            place = locate(self.folder, str(getattr(self, name)))
+            object.__setattr__(self, name, place if on_s3(place) else place.resolve())
         if set(str(self.lake)) & set("[]^|"):
             raise ValueError(f"lake: Delta's reader cannot open a path that holds [, ], ^ or |, as {self.lake} does")
         return self
 
-    @field_validator("lake", "reports", mode="before")
+    @field_validator("lake", "reports", mode="wrap")
     @classmethod
-    def _on_a_file_system(cls, path: object) -> object:
-        if "://" in str(path):
-            raise ValueError("give a folder on a local or mounted file system")
-        return path
+    def _folder_or_s3(cls, path: object, as_path: ValidatorFunctionWrapHandler) -> object:
+        return address if on_s3(address := checked_address(str(path))) else as_path(path)

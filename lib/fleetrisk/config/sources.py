@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, field_validator, model_validator
 
 from fleetrisk.config.base import Section, TimeZone, nearest
 from fleetrisk.config.columns import SOURCE_COLUMNS, UNITS, Column
 from fleetrisk.config.names import column_name
+from fleetrisk.config.places import checked_address
+
+Address = Annotated[str, AfterValidator(checked_address)]
 
 
 class Part(Section):
@@ -19,7 +22,7 @@ class Part(Section):
     """The columns whose meaning we know."""
     takes_other_columns: ClassVar[bool] = True
 
-    path: str
+    path: Address
     columns: dict[str, str | None] = {}
     units: dict[str, str] = {}
     separator: str | None = Field(None, min_length=1, max_length=1)
@@ -80,6 +83,8 @@ class PingPart(Part):
     }
     earliest: date | None = None
     latest: date | None = None
+    max_late_days: int | None = Field(None, ge=1)
+    """Refuses pings that are this much older than the rest of their file."""
 
 
 class VehiclePart(Part):
@@ -117,7 +122,7 @@ class ClaimPart(Part, ClaimTerms):
 
 
 class RegionPart(Section):
-    path: str
+    path: Address
     levels: dict[Literal["province", "city", "county"], str] = Field(min_length=1)
 
 

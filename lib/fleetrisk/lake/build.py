@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import pyarrow as pa
 
+from fleetrisk import progress
 from fleetrisk.config import Config
 from fleetrisk.lake.inventory import FILES, rows_and_refusals
 from fleetrisk.lake.plan import make_plan
 from fleetrisk.lake.workspace import Workspace
-from fleetrisk.store import Lake, Run, record
+from fleetrisk.store import Lake, Run, record, upkeep
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Built:
 
 
 def build(config: Config, full: bool = False, forget: Sequence[str] = ()) -> Built:
-    """`forget` has patterns for ping files that are gone, or no longer named, and whose pings may be dropped."""
+    """`forget` has patterns for files that are gone, or no longer named, and whose rows may be dropped."""
     lake = Lake(config.lake)
     with lake.locked():
         work = Workspace(config, lake, full)
@@ -34,11 +36,25 @@ def build(config: Config, full: bool = False, forget: Sequence[str] = ()) -> Bui
 
         from fleetrisk.lake.stages import make_tables  # only now is Spark worth importing
 
+        vacuum_is_due = _note_vacuum(work.run)
         with work.undone_on_failure():
             make_tables(work, plan)
             work.commit("files", pa.Table.from_pylist(work.files, FILES))
             record(lake, work.run)
+        upkeep.compact(lake)
+        if vacuum_is_due:
+            with progress.step("Deleting replaced files"):
+                upkeep.vacuum(lake)
         return _outcome(work, work.run)
+
+
+def _note_vacuum(run: Run) -> bool:
+    """Whether one is due. It lists every file of the lake, so it runs once in each period of retention."""
+    today = run.started_at.date()
+    is_due = today - date.fromisoformat(run.facts.setdefault("vacuumed_on", str(today))) >= upkeep.RETENTION
+    if is_due:
+        run.facts["vacuumed_on"] = str(today)
+    return is_due
 
 
 def _outcome(work: Workspace, run: Run) -> Built:

@@ -10,7 +10,7 @@ from pyspark.sql import functions as sf
 from fleetrisk.config.columns import DAMAGES
 from fleetrisk.config.sources import ClaimTerms
 from fleetrisk.errors import InputError
-from fleetrisk.lake.features import DRIVING_COLUMNS, Inputs, features
+from fleetrisk.lake.features import DRIVING_COLUMNS
 from fleetrisk.lake.keys import require_unique
 from fleetrisk.sources import SourceFile
 from fleetrisk.telematics.catalogue import RATIOS
@@ -113,13 +113,8 @@ def _price_factor(claims: DataFrame, terms: ClaimTerms) -> str:
     )
 
 
-def with_features(claims: DataFrame, inputs: Inputs) -> DataFrame:
-    before = features(claims.selectExpr("vehicle_id", "date AS as_of"), inputs).withColumnRenamed("as_of", "date")
-    return claims.join(before, ["vehicle_id", "date"], "left")
-
-
 def with_exclusions(joined: DataFrame, claims: DataFrame, terms: ClaimTerms, max_missing_share: float) -> DataFrame:
-    """The `claim_features` table, from the result of `with_features`."""
+    """The `claim_features` table, from the claims joined to their features."""
     shown = [name for name in joined.columns if name not in (*claims.columns, "covered")]
     variables = [name for name in shown if name in RATIOS or name not in DRIVING_COLUMNS]
     seen = joined.selectExpr(

@@ -38,6 +38,11 @@ def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
     vehicle that joined last week has the kilometres a day of a week, and `idle_days` from its last.
     """
     pairs = pairs.select("vehicle_id", "as_of").distinct()
+    return with_context(pairs, driving_before(pairs, inputs), inputs)
+
+
+def driving_before(pairs: DataFrame, inputs: Inputs) -> DataFrame:
+    """The DRIVING_COLUMNS of those distinct pairs that have any. They depend on the pings alone."""
     windows = pairs.withColumns(
         {
             "opens": sf.to_utc_timestamp(sf.date_sub("as_of", inputs.settings.window_days), inputs.timezone),
@@ -50,7 +55,11 @@ def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
     ends = {"history_days": "min(start_time)", "idle_days": "max(if(distance_m IS NULL, NULL, end_time))"}
     spans = {name: f"datediff(as_of, from_utc_timestamp({end}, '{inputs.timezone}'))" for name, end in ends.items()}
     driving = _ratios(before, "as_of", inputs.rules.highway_km, inputs.settings.recent_highway_trips, spans)
-    driving = driving.selectExpr("*", "try_divide(km, history_days) AS km_per_day")
+    return driving.selectExpr("*", "try_divide(km, history_days) AS km_per_day")
+
+
+def with_context(pairs: DataFrame, driving: DataFrame, inputs: Inputs) -> DataFrame:
+    """Each distinct pair with its driving, its vehicle and its region's figures."""
     joined = _with_vehicles(pairs, inputs.vehicles).join(driving, ["vehicle_id", "as_of"], "left")
     joined = with_regional(joined, inputs.regional)
     others = [name for name in joined.columns if name not in (*pairs.columns, *DRIVING_COLUMNS)]

@@ -11,7 +11,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from fleetrisk.config import Config
 from fleetrisk.config.fingerprint import fingerprint
+from fleetrisk.config.places import locate
+from fleetrisk.config.sources import ClaimTerms
 from fleetrisk.errors import InputError
 from fleetrisk.sources import Reason, SourceFile, Tally
 from fleetrisk.store import Lake
@@ -24,6 +27,8 @@ FILES = pa.schema(
         "size": pa.int64(),
         "modified_ns": pa.int64(),
         "settings": pa.string(),
+        "pattern": pa.string(),  # the folder or glob that it was found by
+        "max_late_days": pa.int32(),
         "read_at": pa.timestamp("us", "UTC"),
         "rows": pa.int64(),
         "refused": pa.string(),  # JSON: rows by reason
@@ -34,6 +39,8 @@ FILES = pa.schema(
 )
 Record = dict[str, Any]
 Identity = tuple[int, int, str]
+# `max_late_days` holds for files read from then on, so that setting it calls for no expired file.
+_NOT_OF_READING = {"path", "max_refused_share", "max_late_days", *ClaimTerms.model_fields}
 
 
 def identities(files: Iterable[SourceFile]) -> dict[str, Identity]:
@@ -42,14 +49,23 @@ def identities(files: Iterable[SourceFile]) -> dict[str, Identity]:
     found = {}
     for file in files:
         if id(file.part) not in settings:
-            reading = file.part.model_dump(exclude={"path", "max_refused_share"}, exclude_defaults=True)
+            reading = file.part.model_dump(exclude=_NOT_OF_READING, exclude_defaults=True)
             settings[id(file.part)] = fingerprint(reading)
         found[file.id] = (file.size, file.modified_ns, settings[id(file.part)])
     return found
 
 
-def _identity(record: Record) -> Identity:
+def identity_of(record: Record) -> Identity:
     return record["size"], record["modified_ns"], record["settings"]
+
+
+def is_gathered(file: SourceFile) -> bool:
+    """Found by a folder or glob, rather than named."""
+    return Path(file.part.path).name != file.path.name or any(mark in file.part.path for mark in "*?")
+
+
+def is_forgotten(record: Record, patterns: Sequence[str]) -> bool:
+    return any(record["file"] == pattern or fnmatchcase(record["file"], pattern) for pattern in patterns)
 
 
 def new_records(tallies: Sequence[tuple[SourceFile, Tally]], read_at: datetime) -> list[Record]:
@@ -60,6 +76,8 @@ def new_records(tallies: Sequence[tuple[SourceFile, Tally]], read_at: datetime) 
             "source": file.source,
             "file": file.name,
             "file_id": file.id,
+            "pattern": file.part.path if is_gathered(file) else None,
+            "max_late_days": getattr(file.part, "max_late_days", None),
             "read_at": read_at,
             "rows": tally.rows,
             "refused": json.dumps({reason.text: rows for reason, rows in tally.refused.items()}, sort_keys=True),
@@ -102,20 +120,21 @@ class Changes:
 
     @classmethod
     def between(
-        cls, records: Iterable[Record], files: Sequence[SourceFile], folder: Path, reread: bool, forget: Sequence[str]
+        cls, records: Iterable[Record], files: Sequence[SourceFile], config: Config, reread: bool, forget: Sequence[str]
     ) -> "Changes":
         identity, by_id = identities(files), {file.id: file for file in files}
         changes = cls([], [], [], [])
         unnamed: list[Record] = []
+        patterns = {part.path for part in config.sources.pings}
         for record in records:
-            if not reread and identity.get(record["file_id"]) == _identity(record):
+            if not reread and identity.get(record["file_id"]) == identity_of(record):
                 changes.unchanged.append((by_id.pop(record["file_id"]), record))
-            elif record["file_id"] in by_id or any(
-                record["file"] == p or fnmatchcase(record["file"], p) for p in forget
-            ):
+            elif record["file_id"] in by_id or is_forgotten(record, forget):
                 changes.withdrawn.append(record)
+            elif record.get("pattern") in patterns or not locate(config.folder, record["file"]).exists():
+                changes.expired.append(record)
             else:
-                (unnamed if (folder / record["file"]).exists() else changes.expired).append(record)
+                unnamed.append(record)
         if unnamed:
             raise InputError(
                 f"sources.pings.path no longer matches {file_names(unnamed)}, which this lake was built from. "
@@ -131,7 +150,7 @@ class Changes:
     @property
     def identities(self) -> dict[str, Identity]:
         """Of the files behind the trips, once the changes are in."""
-        return identities(self.new) | {record["file_id"]: _identity(record) for record in self.standing}
+        return identities(self.new) | {record["file_id"]: identity_of(record) for record in self.standing}
 
     @property
     def earlier_tallies(self) -> list[tuple[SourceFile, Tally]]:

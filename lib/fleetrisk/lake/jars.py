@@ -1,13 +1,14 @@
-"""Delta's jars, fetched once and then started from a cache."""
+"""The jars for Delta and S3, fetched once and then started from a cache."""
 
 import os
 import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-import pyspark
+from pyspark.find_spark_home import _find_spark_home
 
 from fleetrisk import progress
 from fleetrisk.errors import FleetriskError
@@ -21,6 +22,12 @@ _MODULES = (
     ),
     *(("io.unitycatalog", f"unitycatalog-{name}", _UNITY) for name in ("client", "hadoop")),
 )
+_S3_MODULES = (
+    ("org.apache.hadoop", "hadoop-aws", "3.5.0"),
+    ("software.amazon.awssdk", "bundle", "2.35.4"),
+    ("software.amazon.s3.analyticsaccelerator", "analyticsaccelerator-s3", "1.3.1"),
+)
+Module = tuple[str, str, str]
 # Spark's default settings would also ask a third party's repository.
 _IVY_SETTINGS = (
     '<ivysettings><settings defaultResolver="central"/>'
@@ -43,21 +50,29 @@ def java() -> str:
 
 
 def delta_jars() -> list[Path]:
+    return _cached(_MODULES, "Delta's jars", "13 MB")
+
+
+def s3_jars() -> list[Path]:
+    return _cached(_S3_MODULES, "Hadoop's jars for S3", "690 MB")
+
+
+def _cached(modules: Sequence[Module], what: str, size: str) -> list[Path]:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fleetrisk" / "jars"
     folder = Path(os.environ.get("FLEETRISK_JARS") or cache).resolve()
-    jars = [folder / f"{name}-{version}.jar" for _, name, version in _MODULES]
+    jars = [folder / f"{name}-{version}.jar" for _, name, version in modules]
     if not all(jar.is_file() for jar in jars):
-        with progress.step("Fetching Delta's jars (13 MB, once)"):
-            _fetch(jars)
+        with progress.step(f"Fetching {what} ({size}, once)"):
+            _fetch(modules, jars, what)
     return jars
 
 
-def _fetch(jars: list[Path]) -> None:
+def _fetch(modules: Sequence[Module], jars: list[Path], what: str) -> None:
     folder = jars[0].parent
     folder.mkdir(parents=True, exist_ok=True)
     dependencies = "".join(
         f'<dependency org="{group}" name="{name}" rev="{version}" conf="default->master" transitive="false"/>'
-        for group, name, version in _MODULES
+        for group, name, version in modules
     )
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         work = Path(scratch)
@@ -67,12 +82,12 @@ def _fetch(jars: list[Path]) -> None:
             f"<dependencies>{dependencies}</dependencies></ivy-module>"
         )
         settings = Path(os.environ.get("FLEETRISK_IVY_SETTINGS") or work / "settings.xml").resolve()
-        ivy = next((Path(pyspark.__file__).parent / "jars").glob("ivy-*.jar"))
+        ivy = next(Path(_find_spark_home(), "jars").glob("ivy-*.jar"))
         options = ["-settings", str(settings), "-cache", "cache", "-retrieve", "[artifact]-[revision].[ext]", "-error"]
         fetched = subprocess.run([java(), "-jar", ivy, *options], cwd=work, capture_output=True, text=True, check=False)
         if fetched.returncode:
             raise FleetriskError(
-                "could not fetch Delta's jars from Maven Central. Name a mirror in an Ivy settings file "
+                f"could not fetch {what} from Maven Central. Name a mirror in an Ivy settings file "
                 f"(FLEETRISK_IVY_SETTINGS), or put {', '.join(jar.name for jar in jars)} in {folder} (FLEETRISK_JARS). "
                 f"Ivy said: {(fetched.stdout + fetched.stderr).strip()[-400:]}"
             )

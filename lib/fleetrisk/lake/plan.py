@@ -6,37 +6,45 @@ from dataclasses import dataclass
 from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.config.fingerprint import fingerprint, study_input_settings
 from fleetrisk.config.study.moderation import roads_of
-from fleetrisk.lake.inventory import Changes, identities
+from fleetrisk.lake.deliveries import Deliveries
+from fleetrisk.lake.inventory import Changes
 from fleetrisk.lake.workspace import Workspace
-from fleetrisk.sources import SourceFile, find_files
+from fleetrisk.sources import find_files
 from fleetrisk.telematics.regions import Layer, find_layers
 
 _TRIP_DEFINITIONS = 1
 """Raised when a release changes what the same pings and rules give, so that lakes and models are known to be stale."""
-_QUERYABLE = ("trips", "vehicle_days", "vehicle_years", "claims", "claim_features", "vehicles", *REGIONAL_SOURCES)
+CLAIM_FEATURE_DEFINITIONS = 2
+_QUERYABLE = (
+    *("trips", "vehicle_days", "vehicle_years", "vehicle_months", "claims", "claim_features", "vehicles"),
+    *REGIONAL_SOURCES,
+)
 
 
 @dataclass(frozen=True)
 class Plan:
-    sources: dict[str, list[SourceFile]]
+    sources: dict[str, Deliveries]
     """Those to read whole."""
     pings: Changes | None
     all_days: bool
     layers: tuple[Layer, ...]
     claim_features: bool
+    vehicle_months: bool
     study_input: bool
 
     @property
     def is_empty(self) -> bool:
         new_pings = self.pings and (self.all_days or self.pings.new or self.pings.withdrawn)
-        return not (self.sources or new_pings or self.claim_features or self.study_input)
+        return not (self.sources or new_pings or self.claim_features or self.vehicle_months or self.study_input)
 
 
 def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
     """Also notes in the run what each table will then be built from."""
     config, sources = work.config, work.config.sources
-    files = {name: find_files(config.folder, name, parts) for name, parts in sources.tables()}
-    stamps = {name: fingerprint(identities(found), config.timezone) for name, found in files.items()}
+    files = {name: Deliveries.find(work, name, parts, forget) for name, parts in sources.tables()}
+    stamps = {name: fingerprint(found.state, config.timezone) for name, found in files.items()}
+    if sources.claims:
+        stamps["claims"] = fingerprint(stamps["claims"], sources.claim_terms())
     study_stamps = {name: stamps.pop(name) for name in sources.study_tables}
     outdated = {name for name, stamp in stamps.items() if work.is_outdated(name, stamp)}
 
@@ -49,13 +57,19 @@ def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
         records = [record for record in work.files if record["source"] == "pings"]
         # Once a lake has pings, its landing folder may be empty.
         found = find_files(config.folder, "pings", sources.pings, may_be_empty=bool(records))
-        pings = Changes.between(records, found, config.folder, all_days, forget)
+        pings = Changes.between(records, found, config, all_days, forget)
         stamps["pings"] = fingerprint(settings, pings.identities)
         work.note("built_from", "pings", stamps["pings"])
     if sources.pings or sources.claims:
         _note_features(work, definitions, sorted(stamps))
 
-    claim_features = bool(sources.claims) and work.is_outdated("claim_features", fingerprint(stamps, config.features))
+    claim_features = bool(sources.claims) and work.is_outdated(
+        "claim_features", fingerprint(CLAIM_FEATURE_DEFINITIONS, stamps, config.features)
+    )
+    driven = {name: stamp for name, stamp in stamps.items() if name != "claims"}
+    vehicle_months = bool(sources.pings and sources.vehicles and sources.claims) and work.is_outdated(
+        "vehicle_months", fingerprint(driven, config.features, sources.claim_terms().vehicle_filter)
+    )
     study_input = False
     if (study := config.study) and study.query:
         # The lake's tables may be another config's work.
@@ -67,7 +81,10 @@ def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
         outdated |= study_stamps.keys() if study_input else set()
     for table, settings in study_input_settings(config).items():
         work.note("settings", table, settings)
-    return Plan({name: files[name] for name in sorted(outdated)}, pings, all_days, layers, claim_features, study_input)
+    whole = {name: files[name] for name in sorted(outdated)}
+    for found in whole.values():
+        found.require_readable(work)
+    return Plan(whole, pings, all_days, layers, claim_features, vehicle_months, study_input)
 
 
 def lake_tables_of(work: Workspace) -> list[str]:

@@ -1,6 +1,7 @@
 """What a build says of its data, and the checks on the tables that it has just written."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.errors import FleetriskError, InputError
@@ -21,10 +22,32 @@ _OUTCOMES = {
 }
 
 
+def days_of(years: Sequence[int]) -> str:
+    """As an SQL condition that files' statistics can answer."""
+    return " OR ".join(f"day >= DATE '{year}-01-01' AND day <= DATE '{year}-12-31'" for year in years)
+
+
+def commit_ping_years(work: Workspace, years: Sequence[int] | None) -> None:
+    """`vehicle_days` summed by UTC year, so that the checks need not read it all. None stands for every year."""
+    sums = ", ".join(f'sum("{name}") AS "{name}"' for name in (*FATES, "unobserved_m"))
+    summed = f"SELECT vehicle_id, CAST(date_part('year', day) AS INT) AS year, {sums} FROM vehicle_days"
+    if years is None or "ping_years" not in work.run.versions:
+        sql, tables = f"{summed} GROUP BY 1, 2", ["vehicle_days"]
+    elif years:
+        others = f"SELECT * FROM ping_years WHERE year NOT IN ({', '.join(map(str, years))})"
+        sql, tables = (
+            f"{summed} WHERE {days_of(years)} GROUP BY 1, 2 UNION ALL {others}",
+            ["vehicle_days", "ping_years"],
+        )
+    else:
+        return
+    work.commit("ping_years", work.lake.query(sql, {table: work.run.versions[table] for table in tables}))
+
+
 def describe_pings(work: Workspace) -> None:
     rows, refused = rows_and_refusals(work.files, "pings")
     sums = ", ".join(f'coalesce(sum("{name}"), 0) AS "{name}"' for name in (*FATES, "unobserved_m"))
-    [days] = work.query(f"SELECT {sums}, count(DISTINCT vehicle_id) AS vehicles FROM vehicle_days", "vehicle_days")
+    [days] = work.query(f"SELECT {sums}, count(DISTINCT vehicle_id) AS vehicles FROM ping_years", "ping_years")
     counts = {_OUTCOMES[fate]: days[fate] for fate in FATES} | {
         f"refused: {why}": n for why, n in refused.most_common()
     }
@@ -75,7 +98,7 @@ def describe_features(work: Workspace) -> None:
     for name, columns in {"ratios": list(RATIOS), "vehicle": vehicle, "census": figures, "undated": undated}.items():
         work.note("features", name, columns)
 
-    tables = {source: "vehicle_days" if source == "pings" else source for source in given}
+    tables = {source: "ping_years" if source == "pings" else source for source in given}
     links = [
         ("claims", "pings"),
         ("claims", "vehicles"),

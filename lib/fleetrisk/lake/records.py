@@ -10,13 +10,14 @@ from fleetrisk.config.columns import REGIONAL_SOURCES, SOURCE_COLUMNS
 from fleetrisk.config.names import column_name
 from fleetrisk.errors import InputError
 from fleetrisk.lake import claims
+from fleetrisk.lake.deliveries import KEPT_SOURCES, Deliveries
 from fleetrisk.lake.features import DRIVING_COLUMNS, VEHICLE_COLUMNS
 from fleetrisk.lake.inventory import new_records
 from fleetrisk.lake.keys import require_unique
 from fleetrisk.lake.regions import one_row_per_region
-from fleetrisk.lake.tasks import stage_table, table_schema
+from fleetrisk.lake.tasks import Tallies, stage_table, table_schema
 from fleetrisk.lake.workspace import Workspace
-from fleetrisk.sources import SourceFile, checked_tallies, group_pieces, table_columns
+from fleetrisk.sources import Piece, checked_tallies, group_pieces, table_columns
 
 _ROWS_PER_TASK = 1_000_000
 _OURS = {
@@ -24,47 +25,68 @@ _OURS = {
     *claims.CLAIM_COLUMNS,
     *DRIVING_COLUMNS,
     *VEHICLE_COLUMNS,
-    *("as_of", "covered", "region_key", "in_filter", "of_listed_peril"),
+    *("as_of", "covered", "region_key", "in_filter", "of_listed_peril", "month", "cover_mask", "covered_days"),
 } - {"region"}
 
 
-def read_sources(work: Workspace, sources: Mapping[str, Sequence[SourceFile]]) -> dict[str, DataFrame]:
+def read_sources(work: Workspace, sources: Mapping[str, Deliveries]) -> dict[str, DataFrame]:
     """Stages and checks each source, and returns its rows as they are to be stored."""
     if not sources:
         return {}
     with work.step("Reading " + ", ".join(sorted(sources))):
-        columns = {name: table_columns(files) for name, files in sorted(sources.items())}
-        groups = [group for files in sources.values() for group in group_pieces(files, _ROWS_PER_TASK)]
+        columns = {
+            name: SOURCE_COLUMNS[name] if name in KEPT_SOURCES else table_columns(found.present)
+            for name, found in sorted(sources.items())
+        }
+        schemas = {name: table_schema(columns[name], found.table is not None) for name, found in sources.items()}
+        groups = [group for found in sources.values() for group in group_pieces(found.present, _ROWS_PER_TASK)]
         timezone, staging = work.config.timezone, work.staging
-        shares = work.map(
-            lambda task, pieces: stage_table(task, pieces, columns[pieces[0].file.source], timezone, staging), groups
-        )
-        tallies = checked_tallies([file for files in sources.values() for file in files], shares)
-        earlier = [file for file in work.files if file["source"] in sources]
-        work.files = [file for file in work.files if file["source"] not in sources]
-        work.files += new_records(tallies, work.run.started_at)
-        if any(tally.refused for _, tally in tallies) or any(file["refused"] != "{}" for file in earlier):
-            work.stale_rejects.append(f"source IN ({', '.join(map(repr, sources))})")
+
+        def stage(task: str, pieces: Sequence[Piece]) -> Tallies:
+            name = pieces[0].file.source
+            return stage_table(task, pieces, columns[name], schemas[name], timezone, staging)
+
+        files = [file for found in sources.values() for file in found.present]
+        tallies = checked_tallies(files, work.map(stage, groups))
+        expired = [record for found in sources.values() for _, record in found.expired]
+        staying = {record["file_id"] for record in expired}
+        old = [file for file in work.files if file["source"] in sources and file["file_id"] not in staying]
+        new = new_records(tallies, work.run.started_at)
+        work.files = [file for file in work.files if file["source"] not in sources] + expired + new
+        work.replace_rejects(old, new)
 
         tables = {}
         for name in columns:
-            if not any(tally.rows for file, tally in tallies if file.source == name):
-                raise InputError(f"sources.{name}: {sources[name][0].name} holds no rows; did its export fail?")
-            rows = work.staged(f"sources/{name}", table_schema(columns[name]))
-            if name == "claims":
-                terms = work.config.sources.claim_terms()
-                for file, tally in tallies:
-                    if file.source == name and tally.rows:
-                        claims.require_columns(file, tally.columns, terms)
-                rows = claims.grade(rows, terms)
-            elif name == "vehicles":
-                rows = rows.distinct()
-                key = {"vehicle_id": "vehicle_id", "cover_start": "cover_start"}
-                require_unique(rows, name, key, "give each vehicle one row, or one for each `cover_start`")
-            elif name in REGIONAL_SOURCES:
-                rows = _regional(rows, name, len(sources[name]))
-            tables[name] = rows
+            if not any(file["rows"] for file in work.files if file["source"] == name):
+                raise InputError(f"sources.{name}: {sources[name].files[0].name} holds no rows; did its export fail?")
+            sources[name].keep(work, schemas[name])
+            with sources[name].naming_the_expired():
+                tables[name] = _checked(work, sources[name], work.staged(f"sources/{name}", schemas[name]))
     return tables
+
+
+def _checked(work: Workspace, found: Deliveries, staged: DataFrame) -> DataFrame:
+    rows = staged.drop("file_id") if found.table else staged
+    if found.source == "claims":
+        terms, records = work.config.sources.claim_terms(), {file["file_id"]: file for file in work.files}
+        for file in found.files:
+            if records[file.id]["rows"]:
+                claims.require_columns(file, records[file.id]["columns"], terms)
+        if terms.repeats == "transactions" and found.expired:
+            _require_new_transactions(staged, [file.id for file, _ in found.expired])
+        return claims.grade(rows, terms)
+    if found.source == "vehicles":
+        rows, key = rows.distinct(), {"vehicle_id": "vehicle_id", "cover_start": "cover_start"}
+        require_unique(rows, "vehicles", key, "give each vehicle one row, or one for each `cover_start`")
+    return _regional(rows, found.source, len(found.files)) if found.source in REGIONAL_SOURCES else rows
+
+
+def _require_new_transactions(rows: DataFrame, expired: list[str]) -> None:
+    """Transactions have no key, so a ledger that was exported again under a new name would silently count twice."""
+    gone = sf.col("file_id").isin(expired)
+    old, new = rows.where(gone).drop("file_id"), rows.where(~gone).drop("file_id")
+    if 2 * (repeated := old.intersectAll(new).count()) > old.count():
+        raise InputError(f"sources.claims: {repeated:,} transactions of earlier files have arrived again")
 
 
 def _regional(rows: DataFrame, source: str, files: int) -> DataFrame:

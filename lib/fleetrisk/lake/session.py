@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from py4j.protocol import Py4JError
@@ -18,8 +19,10 @@ from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from fleetrisk import progress
+from fleetrisk.config.places import on_s3, s3_endpoint
 from fleetrisk.errors import FleetriskError, InputError
-from fleetrisk.lake.jars import delta_jars, java
+from fleetrisk.lake.jars import delta_jars, java, s3_jars
+from fleetrisk.store import Lake
 
 _AT_START = {
     # Workers keep freed buffers: asking the system for fresh pages costs more than filling them.
@@ -36,6 +39,8 @@ _EVERYWHERE = {
     "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
     # Statistics on the leading id and time columns are all that file skipping uses.
     "spark.databricks.delta.properties.defaults.dataSkippingNumIndexedCols": "4",
+    # A version that a run names may be older than the 30 days for which Delta keeps its log.
+    "spark.databricks.delta.properties.defaults.enableExpiredLogCleanup": "false",
 }
 _ONE_MACHINE = {
     "spark.driver.host": "127.0.0.1",
@@ -49,15 +54,24 @@ _ONE_MACHINE = {
     "spark.shuffle.spill.compress": "false",
     "spark.shuffle.checksum.enabled": "false",
 }
+# Our tables have few files, and Delta would replay each one's log in 50 tasks.
+_ON_A_CLUSTER = {"spark.databricks.delta.snapshotPartitions": "2"}
+_DELTA_CLASS, _S3_CLASS = (
+    "io/delta/sql/DeltaSparkSessionExtension.class",
+    "org/apache/hadoop/fs/s3a/S3AFileSystem.class",
+)
 _HEAP_MB_PER_CORE, _LEAST_HEAP_MB = 600, 2000
 _FEW_CORES = 4
 
 
-def session() -> SparkSession:
-    """Started once for the process."""
+def session(lake: Lake | None = None) -> SparkSession:
+    """Started once for the process, with the jars that the lake calls for."""
+    s3 = lake is not None and on_s3(lake.root)
     if (spark := SparkSession.getActiveSession()) is None:
         with progress.step("Starting Spark"):
-            spark = SparkSession(_submitted() if "PYSPARK_GATEWAY_PORT" in os.environ else _in_process())
+            spark = SparkSession(_submitted(s3) if "PYSPARK_GATEWAY_PORT" in os.environ else _in_process(s3))
+    if s3 and not _loader().getResource(_S3_CLASS):
+        raise FleetriskError("this Spark session has no hadoop-aws jar, which a lake on S3 needs: start a new process")
     _hush_python_side()
     for key, value in _EVERYWHERE.items():
         spark.conf.set(key, value)
@@ -75,6 +89,21 @@ def _for_one_machine(cores: int) -> dict[str, str]:
     return _ONE_MACHINE | {"spark.sql.shuffle.partitions": str(cores)}
 
 
+def _for_s3() -> dict[str, str]:
+    """No credential is ever a Spark setting, as those are logged: each process finds its own, as AWS's tools do."""
+    settings = {"aws.credentials.provider": "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"}
+    if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"):
+        settings["endpoint.region"] = region
+    if endpoint := s3_endpoint():
+        settings |= {"endpoint": endpoint, "path.style.access": "true"}
+    return {f"spark.hadoop.fs.s3a.{key}": value for key, value in settings.items()}
+
+
+def _loader() -> Any:
+    assert SparkContext._jvm is not None
+    return SparkContext._jvm.Thread.currentThread().getContextClassLoader()
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -85,15 +114,15 @@ def _java_options(cores: int) -> str:
     return f"{options} -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m" if cores <= _FEW_CORES else options
 
 
-def _in_process() -> SparkContext:
+def _in_process(s3: bool) -> SparkContext:
     java()
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     cores = _cores()
-    settings = _AT_START | _for_one_machine(cores)
+    settings = _AT_START | _for_one_machine(cores) | (_for_s3() if s3 else {})
     settings |= {
         "spark.master": f"local[{cores}]",
         "spark.app.name": "fleetrisk",
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, delta_jars())),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, delta_jars() + (s3_jars() if s3 else []))),
         "spark.driver.memory": f"{max(_LEAST_HEAP_MB, cores * _HEAP_MB_PER_CORE)}m",
         "spark.driver.extraJavaOptions": _java_options(cores),
         "spark.sql.warehouse.dir": tempfile.gettempdir(),
@@ -103,16 +132,18 @@ def _in_process() -> SparkContext:
         return SparkContext(conf=conf, gateway=launch_gateway(conf, {"stdout": log, "stderr": log}))
 
 
-def _submitted() -> SparkContext:
+def _submitted(s3: bool) -> SparkContext:
     """Adds to the submitter's settings only what they lack."""
     SparkContext._ensure_initialized()
     conf, jvm = SparkConf(), SparkContext._jvm
     assert jvm is not None
     is_local = conf.get("spark.master", "local").startswith("local")
-    for key, value in (_AT_START | (_for_one_machine(_cores()) if is_local else {})).items():
+    settings = _AT_START | (_for_one_machine(_cores()) if is_local else _ON_A_CLUSTER) | (_for_s3() if s3 else {})
+    for key, value in settings.items():
         conf.setIfMissing(key, value)
-    loader = jvm.Thread.currentThread().getContextClassLoader()
-    jars = [] if loader.getResource("io/delta/sql/DeltaSparkSessionExtension.class") else delta_jars()
+    loader = _loader()
+    jars = [] if loader.getResource(_DELTA_CLASS) else delta_jars()
+    jars += s3_jars() if s3 and not loader.getResource(_S3_CLASS) else []
     for jar in jars:
         loader.addURL(jvm.java.net.URL(jar.as_uri()))
     conf.set("spark.jars", ",".join(filter(None, [conf.get("spark.jars", ""), *(jar.as_uri() for jar in jars)])))

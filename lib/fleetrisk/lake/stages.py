@@ -1,11 +1,14 @@
 """The Spark side of a build, in order: read and check everything, then commit table by table."""
 
+import math
 from dataclasses import replace
 from datetime import date, timedelta
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from fleetrisk.lake import claims, delta, quality, records
+from fleetrisk.lake import delta, months, quality, records
+from fleetrisk.lake.claim_features import commit_claim_features
 from fleetrisk.lake.features import vehicle_years
 from fleetrisk.lake.inputs import feature_inputs
 from fleetrisk.lake.inventory import Changes, new_records
@@ -14,6 +17,7 @@ from fleetrisk.lake.study_input import commit_study_input
 from fleetrisk.lake.trips import TripPass
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import REJECTS
+from fleetrisk.store.upkeep import FILE_BYTES
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.regions import load_layer
 from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
@@ -33,11 +37,15 @@ def make_tables(work: Workspace, plan: Plan) -> None:
     _commit_rejects(work)
     if plan.pings:
         work.run.facts["capacities"] = work.run.versions["vehicles"] if work.config.sources.vehicles else None
+        quality.commit_ping_years(work, [] if scope is None else _years(scope))
         quality.describe_pings(work)
     if plan.pings or work.config.sources.claims:
         quality.describe_features(work)
+    since = None if scope is None else _date(min(scope.rewritten or [0]))
     if plan.claim_features:
-        _commit_claim_features(work)
+        commit_claim_features(work, since)
+    if plan.vehicle_months:
+        months.commit_vehicle_months(work, since)
     if plan.study_input:
         commit_study_input(work, {name: rows for name, rows in read.items() if name not in own})
 
@@ -61,48 +69,55 @@ def _stage_trips(work: Workspace, plan: Plan, changes: Changes, new_vehicles: Da
     trip_pass = TripPass(work, changes, layers, capacities)
     scope = trip_pass.stage(dirty, all_days)
     others = [file for file in work.files if file["source"] != "pings"]
-    work.files = others + changes.standing + new_records(trip_pass.tallies, work.run.started_at)
-    if scope.rewritten is None:
-        work.stale_rejects.append("source = 'pings'")
-    elif changes.withdrawn or any(tally.refused for _, tally in trip_pass.tallies):
-        replaced = {file.id for file in changes.new} | {file["file_id"] for file in changes.withdrawn}
-        work.stale_rejects.append(f"file_id IN ({', '.join(map(repr, sorted(replaced)))})")
+    new = new_records(trip_pass.tallies, work.run.started_at)
+    work.files = others + changes.standing + new
+    work.replace_rejects(changes.withdrawn, new)
     return scope if scope.rewritten != () else None
 
 
 def _commit_trips(work: Workspace, scope: Scope) -> None:
-    spans = [[date(1970, 1, 1) + timedelta(day) for day in span] for span in scope.spans()]
+    spans = [[_date(day) for day in span] for span in scope.spans()]
     touching = " OR ".join(f"end_time >= TIMESTAMP'{first}' AND start_time < TIMESTAMP'{end}'" for first, end in spans)
     within = " OR ".join(f"day >= DATE'{first}' AND day < DATE'{end}'" for first, end in spans)
     with work.step("Writing trips"):
-        work.commit("trips", work.staged("trips", TRIPS), touching or None)
-        work.commit("vehicle_days", work.staged("vehicle_days", VEHICLE_DAYS), within or None)
+        work.commit("trips", _in_time_order(work, "trips", TRIPS, "end_time"), touching or None)
+        work.commit("vehicle_days", _in_time_order(work, "vehicle_days", VEHICLE_DAYS, "day"), within or None)
     with work.step("Summing trips into vehicle years"):
         inputs, years = feature_inputs(work.spark, work.lake, work.run, with_vehicles=False), None
-        if scope.read:
-            # Every rewritten trip starts on a day that was read, and no local date is two days from UTC's.
-            touched = {(date(1970, 1, 1) + timedelta(day + shift)).year for day in scope.read for shift in (-1, 1)}
-            years = f"year IN ({', '.join(map(str, sorted(touched)))})"
-            inputs = replace(inputs, trips=inputs.trips.where(years))
-        rows = vehicle_years(inputs)
-        work.commit("vehicle_years", rows.where(years or "true"), years)
+        if touched := _years(scope):
+            years = f"year IN ({', '.join(map(str, touched))})"
+            days = inputs.vehicle_days.where(quality.days_of(touched))
+            inputs = replace(inputs, trips=inputs.trips.where(years), vehicle_days=days)
+        work.commit("vehicle_years", vehicle_years(inputs), years)
+
+
+def _in_time_order(work: Workspace, table: str, schema: pa.Schema, time: str) -> DataFrame:
+    """Each file then holds a short span, and a later build opens and rewrites only those of its days."""
+    rows, files = (
+        work.staged(table, schema),
+        sum(file.stat().st_size for file in work.staging.files(table)) / FILE_BYTES,
+    )
+    return rows.repartitionByRange(math.ceil(files), time) if files > 1 else rows
+
+
+def _years(scope: Scope) -> list[int] | None:
+    """Every rewritten trip starts on a day that was read, and no local date is two days from UTC's. None is all."""
+    if scope.read is None:
+        return None
+    return sorted({_date(day + shift).year for day in scope.read for shift in (-1, 1)})
+
+
+def _date(day: int) -> date:
+    return date(1970, 1, 1) + timedelta(day)
 
 
 def _commit_rejects(work: Workspace) -> None:
-    if "rejects" not in work.run.versions and not work.staging.files("rejects"):
+    if "rejects" not in work.run.versions and not work.rejecting_files:
         work.commit("rejects", REJECTS.empty_table())
-    elif work.stale_rejects:
+    elif work.rejecting_files:
         with work.step("Writing rejects"):
-            work.commit("rejects", work.staged("rejects", REJECTS), " OR ".join(work.stale_rejects))
-
-
-def _commit_claim_features(work: Workspace) -> None:
-    with work.step("Joining claims to the driving before them"):
-        graded = work.table("claims")
-        joined = claims.with_features(graded, feature_inputs(work.spark, work.lake, work.run)).cache()
-        try:
-            terms, most_missing = work.config.sources.claim_terms(), work.config.features.max_missing_share
-            work.commit("claim_features", claims.with_exclusions(joined, graded, terms, most_missing))
-        finally:
-            joined.unpersist()
-    quality.describe_claims(work)
+            rows = work.staged("rejects", REJECTS)
+            if work.has_stale_rejects or "rejects" not in work.run.versions:
+                work.commit("rejects", rows, f"file_id IN ({', '.join(map(repr, sorted(work.rejecting_files)))})")
+            else:
+                work.run.versions["rejects"] = delta.append(work.lake, "rejects", rows)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.parquet
+
+from fleetrisk.config.places import drafted, for_arrow
 
 _ROW_GROUP = 100_000
 
@@ -17,20 +18,25 @@ class Staging:
     folder: Path
 
     def files(self, table: str) -> list[Path]:
-        return sorted((self.folder / table).glob("*.parquet"))
+        return sorted((self.folder / table).glob("[!.]*.parquet"))
+
+    def read(self, table: str, schema: pa.Schema) -> pa.Table:
+        tables = [schema.empty_table()]
+        for path in self.files(table):
+            with for_arrow(path) as file:
+                tables.append(pyarrow.parquet.ParquetFile(file).read().cast(schema))
+        return pa.concat_tables(tables)
 
     @contextmanager
     def writer(self, table: str, task: str, schema: pa.Schema) -> Iterator["Rows"]:
         """A retried task replaces its first attempt's file, and a failed one leaves none."""
-        folder = self.folder / table
-        folder.mkdir(parents=True, exist_ok=True)
-        unfinished = folder / f".{uuid4().hex}"
-        with pyarrow.parquet.ParquetWriter(unfinished, schema, write_statistics=False) as file:
-            rows = Rows(file)
-            yield rows
-            rows.flush()
-        if rows.count:
-            unfinished.replace(folder / f"{task}.parquet")
+        with drafted(self.folder / table / f"{task}.parquet") as draft:
+            with pyarrow.parquet.ParquetWriter(draft, schema, write_statistics=False) as file:
+                rows = Rows(file)
+                yield rows
+                rows.flush()
+            if not rows.count:
+                draft.unlink()
 
 
 class Rows:

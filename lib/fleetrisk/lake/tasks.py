@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import cast
 
 import pyarrow as pa
 
 from fleetrisk.config.columns import SOURCE_COLUMNS, Column
 from fleetrisk.config.rules import Rules
+from fleetrisk.config.sources import PingPart
 from fleetrisk.lake.staging import Staging
 from fleetrisk.sources import ARROW_TYPES, REJECTS, Batch, Piece, Tally, read
 from fleetrisk.telematics.packing import pack
@@ -22,16 +24,16 @@ Tallies = dict[str, Tally]
 """By file id."""
 
 
-def table_schema(columns: Sequence[Column]) -> pa.Schema:
-    return pa.schema({column.name: ARROW_TYPES[column.kind] for column in columns})
+def table_schema(columns: Sequence[Column], with_file: bool) -> pa.Schema:
+    fields = {column.name: ARROW_TYPES[column.kind] for column in columns}
+    return pa.schema(fields | ({"file_id": pa.string()} if with_file else {}))
 
 
 def stage_table(
-    task: str, pieces: Sequence[Piece], columns: Sequence[Column], timezone: str, staging: Staging
+    task: str, pieces: Sequence[Piece], columns: Sequence[Column], schema: pa.Schema, timezone: str, staging: Staging
 ) -> Tallies:
     """Stages some of one source's rows, under the source's name."""
     tallies: Tallies = defaultdict(Tally)
-    schema = table_schema(columns)
     with (
         staging.writer(f"sources/{pieces[0].file.source}", task, schema) as rows,
         staging.writer("rejects", f"tables-{task}", REJECTS) as rejects,
@@ -41,7 +43,9 @@ def stage_table(
             for batch in read(piece, columns, timezone):
                 tally.count(batch)
                 absent = pa.nulls(len(batch.kept))
-                arrays = [batch.columns.get(field.name, absent).cast(field.type) for field in schema]
+                arrays = [batch.columns.get(column.name, absent).cast(ARROW_TYPES[column.kind]) for column in columns]
+                if len(schema) > len(columns):
+                    arrays.append(pa.repeat(piece.file.id, len(absent)))
                 rows.add(pa.table(arrays, schema=schema).filter(batch.kept))
                 for refusal in batch.refusals:
                     rejects.add(refusal.rejects)
@@ -57,8 +61,8 @@ class PingReading:
     days: tuple[int, ...] | None
     """The days to pack; None for all."""
     now: datetime
-    known: Mapping[str, datetime]
-    """When each file that is already counted was first read. Its pings are judged as they were then."""
+    known: Mapping[str, tuple[datetime, int | None]]
+    """When each file that is already counted was first read, and its `max_late_days`. It is judged as it was then."""
 
     def blocks(self, task: str, pieces: Sequence[Piece], tallies: Tallies) -> Iterator[pa.RecordBatch]:
         """Also counts new files into `tallies`, and stages their rejects."""
@@ -67,7 +71,10 @@ class PingReading:
             def screened(batch: Batch) -> Iterator[pa.Table]:
                 days = None
                 if batch.columns:
-                    pings, days = screen(batch, self.rules, self.known.get(batch.file.id, self.now))
+                    part = cast(PingPart, batch.file.part)
+                    pings, days = screen(
+                        batch, self.rules, *self.known.get(batch.file.id, (self.now, part.max_late_days))
+                    )
                     yield pings
                 if batch.file.id not in self.known:
                     tally = tallies.setdefault(batch.file.id, Tally())

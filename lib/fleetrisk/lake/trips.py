@@ -1,7 +1,6 @@
 """From ping files to staged `trips` and `vehicle_days`, for the days that changed."""
 
 import math
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,8 +9,9 @@ from pyspark import AccumulatorParam, TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from fleetrisk.config.places import remove_folder
 from fleetrisk.errors import InputError
-from fleetrisk.lake.inventory import Changes, Record, file_names
+from fleetrisk.lake.inventory import Changes, Record, file_names, new_records
 from fleetrisk.lake.tasks import PingReading, Tallies, stage_trips
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import SourceFile, Tally, checked_tallies, group_pieces
@@ -83,7 +83,7 @@ class TripPass:
         """Whether every trip that it rewrites lies within the days that it read."""
         work, settings, staging = self._work, self._settings, self._work.staging
         for table in ("trips", "vehicle_days"):
-            shutil.rmtree(staging.folder / table, ignore_errors=True)
+            remove_folder(staging.folder / table)
         if not files:
             return True
         pings = sum(file.estimated_rows for file in files)
@@ -120,8 +120,8 @@ class TripPass:
     def _read(self, files: Sequence[SourceFile], buckets: int, days: tuple[int, ...] | None) -> tuple[DataFrame, Any]:
         """The blocks, and an accumulator that has each task's tallies once they have been computed."""
         work, context = self._work, self._work.spark.sparkContext
-        known = {record["file_id"]: record["read_at"] for _, record in self._changes.unchanged}
-        known |= {file.id: work.run.started_at for file, _ in self.tallies}
+        counted = [record for _, record in self._changes.unchanged] + new_records(self.tallies, work.run.started_at)
+        known = {record["file_id"]: (record["read_at"], record.get("max_late_days")) for record in counted}
         config = work.config
         reading = PingReading(config.rules, config.timezone, work.staging, buckets, days, work.run.started_at, known)
         groups = group_pieces(files, _PINGS_PER_READING_TASK, self._cores)
@@ -154,6 +154,6 @@ def _require(expired: Sequence[Record]) -> None:
     if expired:
         raise InputError(
             f"this build must read {file_names(expired)} again, and cannot find them: pings of their days have "
-            "arrived or changed, or a setting has. Put the files back, undo that change, or drop their trips from "
-            "the lake for good with --forget PATTERN."
+            "arrived or changed, or a setting has. Put the files back, undo that change, refuse old pings in new "
+            "files with sources.pings.max_late_days, or drop those files' trips for good with --forget PATTERN."
         )

@@ -1,7 +1,6 @@
 """One build's view of the lake: the staged rows, the table versions so far, and the way back."""
 
 import re
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,14 +10,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pyarrow as pa
 
 from fleetrisk.config import Config
+from fleetrisk.config.places import remove_folder
 from fleetrisk.errors import FleetriskError
 from fleetrisk.lake.inventory import Record, read_records
 from fleetrisk.lake.staging import Staging
-from fleetrisk.store import Lake, Run, last_run
+from fleetrisk.store import Lake, Run, last_run, restore
+from fleetrisk.store.lock import confirm_lock
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+DELIVERED = "delivered/"
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -27,15 +29,16 @@ class Workspace:
     def __init__(self, config: Config, lake: Lake, full: bool) -> None:
         self.config, self.lake = config, lake
         self.published = last_run(lake, "build") or Run("build")
-        self._full = full
+        self.full = full
         self._forget_deleted_tables()
-        self._restore()
+        restore(lake, self.published.versions)
         # Tables that this config does not make may be another's, and stay as they are.
         self.run = Run("build", versions=dict(self.published.versions), facts=dict(self.published.facts))
         self.files: list[Record] = read_records(lake, self.published.versions.get("files"))
         self.staging = Staging(lake.root / "_staging" / self.run.run_id)
-        self.stale_rejects: list[str] = []
-        """SQL conditions for the rejects of files that were read again."""
+        self.rejecting_files: set[str] = set()
+        """The ids of the files whose rejects this build replaces."""
+        self.has_stale_rejects = False
         self._created: list[Path] = []
 
     def _forget_deleted_tables(self) -> None:
@@ -43,15 +46,15 @@ class Workspace:
             if table == "files":
                 raise FleetriskError(f"{self.lake.path(table)} is gone, and says what the lake holds: put it back")
             del self.published.versions[table]
-            self.published.facts["built_from"].pop(table, None)
-            self._full |= not table.startswith("study_input/")
+            self.published.facts["built_from"].pop(table.removeprefix(DELIVERED), None)
+            self.full |= not table.startswith(("study_input/", DELIVERED, "ping_years"))
 
     @cached_property
     def spark(self) -> "SparkSession":
         """Imported and started on first use, as a build with nothing new needs neither."""
         from fleetrisk.lake.session import session
 
-        return session()
+        return session(self.lake)
 
     @contextmanager
     def step(self, title: str) -> Iterator[None]:
@@ -62,44 +65,46 @@ class Workspace:
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
+        remove_folder(self.staging.folder.parent)  # what killed builds left
         try:
             yield
         except Exception:
-            self._restore()
+            confirm_lock(self.lake.root)  # or else what is there is the next job's work
+            restore(self.lake, self.published.versions)
             for folder in self._created:
-                shutil.rmtree(folder, ignore_errors=True)
+                remove_folder(folder)
             raise
         finally:
-            shutil.rmtree(self.staging.folder.parent, ignore_errors=True)
-
-    def _restore(self) -> None:
-        """Takes back what an unfinished build committed."""
-        for table, version in self.published.versions.items():
-            newest = self.lake.open(table).version()
-            if newest != version and self.lake.data_files(table, newest) != self.lake.data_files(table, version):
-                self.lake.open(table).restore(version)
+            remove_folder(self.staging.folder)
 
     def is_outdated(self, table: str, inputs: str) -> bool:
         """Notes that the table is to be made from inputs with this fingerprint, and says if it was not before."""
         self.note("built_from", table, inputs)
-        return self._full or self.published.facts.get("built_from", {}).get(table) != inputs
+        return self.full or self.published.facts.get("built_from", {}).get(table) != inputs
 
     def note(self, topic: str, name: str, value: Any) -> None:
         self.run.facts[topic] = self.run.facts.get(topic, {}) | {name: value}
 
+    def replace_rejects(self, old: Sequence[Record], new: Sequence[Record]) -> None:
+        """Notes that the rejects of the `old` files give way to the staged ones of the `new`."""
+        stale, fresh = ({file["file_id"] for file in files if file["refused"] != "{}"} for files in (old, new))
+        self.rejecting_files |= stale | fresh
+        self.has_stale_rejects |= bool(stale)
+
     def map(self, function: Callable[[str, Job], Result], jobs: Sequence[Job]) -> list[Result]:
         """A task for each job, which is given a name that a retry keeps."""
-        numbered = self.spark.sparkContext.parallelize(enumerate(jobs), len(jobs))
+        numbered = self.spark.sparkContext.parallelize(enumerate(jobs), len(jobs) or 1)
         return numbered.map(lambda job: function(str(job[0]), job[1])).collect()
 
     def staged(self, table: str, schema: pa.Schema) -> "DataFrame":
         from pyspark.sql.pandas.types import from_arrow_schema
 
-        folder = self.staging.folder / table
-        folder.mkdir(parents=True, exist_ok=True)
-        return self.spark.read.schema(from_arrow_schema(schema)).parquet(
-            re.sub(r"[{}*?\\]", r"\\\g<0>", str(folder))
-        )  # a glob
+        from fleetrisk.lake.delta import for_hadoop
+
+        if not self.staging.files(table):
+            return self.spark.createDataFrame([], from_arrow_schema(schema)).limit(0)
+        as_glob = re.sub(r"[{}*?\\]", r"\\\g<0>", for_hadoop(str(self.staging.folder / table)))
+        return self.spark.read.schema(from_arrow_schema(schema)).parquet(as_glob)
 
     def table(self, name: str) -> "DataFrame":
         from fleetrisk.lake.delta import read
@@ -110,7 +115,7 @@ class Workspace:
         """Replaces the rows that meet the SQL condition, or all."""
         from fleetrisk.lake.delta import replace
 
-        if not (folder := Path(self.lake.path(table))).exists():
+        if table not in self.run.versions and not (folder := self.lake.root / table).exists():
             self._created.append(folder)
         if isinstance(rows, pa.Table):
             self.run.versions[table] = self.lake.write(table, rows, "overwrite")

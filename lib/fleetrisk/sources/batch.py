@@ -31,6 +31,7 @@ class Reason(Enum):
     OFF_THE_MAP = "position out of range", "check `units`, and that `lat` and `lon` are not swapped", True
     TOO_EARLY = "time too early or rolled over", "set `earliest`", True
     FUTURE_DATE = "date in the future", "check `day_first` and `time_format`", False
+    STALE = "far older than the rest of its file", "raise `max_late_days`", False
     TOO_LATE = "time in the future", "set `latest`", True
 
     def __init__(self, text: str, remedy: str, routine: bool) -> None:

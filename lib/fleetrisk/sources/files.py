@@ -1,6 +1,5 @@
 """Finding a source's files, and dealing them out as work of even size."""
 
-import glob
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
@@ -8,9 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from fleetrisk.config.places import on_s3
 from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
 from fleetrisk.sources.formats import file_errors, row_groups
+from fleetrisk.sources.listing import listing, no_match
 
 _BYTES_PER_TEXT_ROW = 60
 _COMPRESSION_RATIO = {".gz": 4, ".zip": 4, ".bz2": 5, ".xlsx": 2}
@@ -25,7 +26,7 @@ class SourceFile:
     part_index: int
     path: Path
     name: str
-    """The path from the config's folder, which survives moving the whole project."""
+    """The path from the config's folder, which survives moving the whole project; or the address on S3."""
     size: int
     modified_ns: int
 
@@ -53,36 +54,17 @@ class Piece:
     row_groups: tuple[int, ...] | None = None
 
 
-def find_paths(folder: Path, pattern: str) -> list[Path]:
-    """The files that a path, folder or glob names, less the markers and lock files that tools leave beside them."""
-    target = folder / Path(pattern).expanduser()
-    if target.is_file():
-        return [target]
-    root, pattern = (target, "**") if target.is_dir() else (folder, str(Path(pattern).expanduser()))
-    literal = set(Path(pattern).parts)
-    matches = (Path(match) for match in glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
-    paths = sorted(
-        root / match
-        for match in matches
-        if (root / match).is_file() and not any(step.startswith(("_", "~$")) for step in set(match.parts) - literal)
-    )
-    for parent in {parent for folder in {path.parent for path in paths} for parent in (folder, *folder.parents)}:
-        if (parent / "_delta_log").is_dir():
-            raise InputError(f"{parent} is a Delta table, whose files include deleted rows: export it as Parquet")
-    return paths
-
-
 def find_files(folder: Path, source: str, parts: Sequence[Part], may_be_empty: bool = False) -> list[SourceFile]:
     files: dict[str, SourceFile] = {}
     for index, part in enumerate(parts):
-        paths = find_paths(folder, part.path)
-        if not paths and not may_be_empty:
-            raise InputError(f"sources.{source}.path: no file matches {folder / part.path}")
-        for path in paths:
-            name, status = os.path.relpath(path, folder), path.stat()
+        found = listing(folder, part.path)
+        if not found and not may_be_empty:
+            raise no_match(folder, source, part.path)
+        for path, size, modified_ns in found:
+            name = str(path) if on_s3(path) else os.path.relpath(path, folder)
             if name in files:
                 raise InputError(f"sources.{source}: two parts match {name}; narrow their paths")
-            files[name] = SourceFile(source, part, index, path, name, status.st_size, status.st_mtime_ns)
+            files[name] = SourceFile(source, part, index, path, name, size, modified_ns)
     return list(files.values())
 
 

@@ -19,6 +19,7 @@ import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook
 
 from fleetrisk.config.base import nearest
+from fleetrisk.config.places import for_arrow, on_s3
 from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
 from fleetrisk.sources.header import HEAD_ROWS, find_header, fit
@@ -60,7 +61,7 @@ def row_groups(path: Path) -> list[int]:
     """The rows in each part of the file that can be read alone."""
     if path.suffix.lower() not in _PARQUET:
         return []
-    metadata = pyarrow.parquet.read_metadata(path)
+    metadata = _footer(path)
     return [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
 
 
@@ -75,10 +76,11 @@ def open_cells(path: Path, part: Part, expected: Collection[str], groups: Sequen
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     if path.suffix.lower() != ".zip":
-        with pa.input_stream(path, compression={".gz": "gzip", ".bz2": "bz2"}.get(path.suffix.lower())) as stream:
+        compression = {".gz": "gzip", ".bz2": "bz2"}.get(path.suffix.lower())
+        with for_arrow(path) as file, pa.input_stream(file, compression=compression) as stream:
             yield stream
         return
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
         if len(members) != 1:
             raise InputError(f"the archive holds {len(members)} files, not one: unpack it")
@@ -86,8 +88,13 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             yield stream
 
 
+def _footer(path: Path) -> pyarrow.parquet.FileMetaData:
+    with for_arrow(path) as file:
+        return pyarrow.parquet.read_metadata(file)
+
+
 def _parquet(path: Path, groups: Sequence[int] | None) -> Cells:
-    metadata = pyarrow.parquet.read_metadata(path)
+    metadata = _footer(path)
     names = metadata.schema.to_arrow_schema().names
     # Spark and Hive write instants as INT96, which Arrow takes for wall-clock times.
     instants = {column.name for column in metadata.schema if column.physical_type == "INT96"}
@@ -95,9 +102,12 @@ def _parquet(path: Path, groups: Sequence[int] | None) -> Cells:
     def batches(positions: Sequence[int], repetitive: Collection[int]) -> Iterator[list[pa.Array]]:
         wanted = [names[at] for at in positions]
         dictionaries = [names[at] for at in repetitive]
-        with pyarrow.parquet.ParquetFile(
-            path, metadata=metadata, read_dictionary=dictionaries, coerce_int96_timestamp_unit="us"
-        ) as file:
+        with (
+            for_arrow(path) as source,
+            pyarrow.parquet.ParquetFile(
+                source, metadata=metadata, read_dictionary=dictionaries, coerce_int96_timestamp_unit="us"
+            ) as file,
+        ):
             for batch in file.iter_batches(_BATCH_ROWS, groups, list(dict.fromkeys(wanted)), use_threads=False):
                 yield [
                     batch[name].cast(pa.timestamp("us", "UTC")) if name in instants else batch[name] for name in wanted
@@ -107,7 +117,8 @@ def _parquet(path: Path, groups: Sequence[int] | None) -> Cells:
 
 
 def _spreadsheet(path: Path, part: Part, expected: Collection[str]) -> Cells:
-    book = CalamineWorkbook.from_path(path)
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file) if on_s3(path) else CalamineWorkbook.from_path(path)
     if part.sheet is not None and part.sheet not in book.sheet_names:
         raise InputError(f"there is no sheet {part.sheet!r}; {nearest(part.sheet, book.sheet_names)}")
     sheets = {}

@@ -1,6 +1,7 @@
 """The `runs` table. A job's row commits last, so the versions it names are the lake's only published state."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -10,11 +11,14 @@ from uuid import uuid4
 import pyarrow as pa
 
 from fleetrisk.errors import FleetriskError, InputError
-from fleetrisk.store.tables import Lake
+from fleetrisk.store.lock import confirm_lock
+from fleetrisk.store.tables import KEEP_LOG, Lake
 
 FORMAT_VERSION = 1
 """Of every table that a run's row names."""
 
+_UPKEEP = ("OPTIMIZE", "VACUUM START", "VACUUM END")
+"""Commits that change no row."""
 _SCHEMA = pa.schema(
     {
         "run_id": pa.string(),
@@ -51,16 +55,29 @@ def record(lake: Lake, run: Run) -> None:
     lake.write("runs", pa.Table.from_pylist([row], _SCHEMA), mode="append")
 
 
+def restore(lake: Lake, versions: Mapping[str, int]) -> None:
+    """Takes back what an unfinished job committed to these tables."""
+    for table, published in versions.items():
+        if lake.version(table) in (None, published):
+            continue
+        newest = lake.open(table)
+        written = next((c["version"] for c in newest.history() if c.get("operation") not in _UPKEEP), published)
+        if written > published and lake.data_files(table, written) != lake.data_files(table, published):
+            confirm_lock(lake.root)
+            newest.restore(published, post_commithook_properties=KEEP_LOG)
+
+
 def last_run(lake: Lake, job: str) -> Run | None:
     if lake.version("runs") is None:
         return None
-    runs = lake.query("SELECT * FROM runs ORDER BY finished_at DESC", {"runs": None}).to_pylist()
-    if (newest := max(row["format_version"] for row in runs)) > FORMAT_VERSION:
+    sql = f"""SELECT * FROM runs WHERE job = '{job}' OR format_version > {FORMAT_VERSION}
+        ORDER BY format_version > {FORMAT_VERSION} DESC, finished_at DESC LIMIT 1"""
+    if not (rows := lake.query(sql, {"runs": None}).to_pylist()):
+        return None
+    [row] = rows
+    if (newest := row["format_version"]) > FORMAT_VERSION:
         raise FleetriskError(f"{lake.root} has format {newest}, and this release reads up to {FORMAT_VERSION}: upgrade")
-    for row in runs:
-        if row["job"] == job:
-            return Run(job, row["run_id"], row["started_at"], json.loads(row["versions"]), json.loads(row["facts"]))
-    return None
+    return Run(job, row["run_id"], row["started_at"], json.loads(row["versions"]), json.loads(row["facts"]))
 
 
 def last_build(lake: Lake) -> Run:

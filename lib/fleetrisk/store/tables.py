@@ -1,16 +1,20 @@
 """A lake's Delta tables, opened without a JVM."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
-from filelock import FileLock, Timeout
+from deltalake import DeltaTable, PostCommitHookProperties, QueryBuilder, write_deltalake
+from deltalake.exceptions import TableNotFoundError
 
-from fleetrisk.errors import FleetriskError
+from fleetrisk.config.places import on_s3, s3_endpoint
+from fleetrisk.store.lock import confirm_lock, locked
+
+KEEP_LOG = PostCommitHookProperties(cleanup_expired_logs=False)
+"""A version that a run names may be older than the 30 days for which Delta keeps its log."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,15 @@ class Lake:
 
     def version(self, table: str) -> int | None:
         """The newest version, published or not. None where there is no such table."""
-        return self.open(table).version() if (self.root / table / "_delta_log").is_dir() else None
+        if not on_s3(self.root) and not (self.root / table / "_delta_log").is_dir():
+            return None
+        try:
+            return self.open(table).version()
+        except TableNotFoundError:  # also where a job was killed in the table's first commit
+            return None
 
     def open(self, table: str, version: int | None = None) -> DeltaTable:
-        return DeltaTable(self.path(table), version=version)
+        return DeltaTable(self.path(table), version=version, storage_options=self._options)
 
     def data_files(self, table: str, version: int) -> set[str]:
         return set(self.open(table, version).file_uris())
@@ -44,16 +53,23 @@ class Lake:
 
     def write(self, table: str, rows: pa.Table, mode: Literal["append", "overwrite"]) -> int:
         """Commits a small table and returns its new version."""
-        write_deltalake(self.path(table), rows, mode=mode)
+        confirm_lock(self.root)
+        write_deltalake(
+            self.path(table),
+            rows,
+            mode=mode,
+            schema_mode="overwrite" if mode == "overwrite" else None,
+            storage_options=self._options,
+            post_commithook_properties=KEEP_LOG,
+        )
         return self.open(table).version()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """One writer at a time. The system frees the lock when its holder dies."""
-        self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.root / "_lock").acquire(blocking=False)
-        except Timeout:
-            raise FleetriskError(f"another job is writing to {self.root}: wait for it to finish") from None
-        with held:
-            yield
+    def locked(self) -> AbstractContextManager[None]:
+        """One writer at a time. A dead holder does not keep it."""
+        return locked(self.root)
+
+    @property
+    def _options(self) -> dict[str, str] | None:
+        if not on_s3(self.root) or not (endpoint := s3_endpoint()):
+            return None
+        return {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": str(endpoint.startswith("http://")).lower()}

@@ -16,8 +16,8 @@ from shapely.geometry import shape
 from fleetrisk.config.base import nearest
 from fleetrisk.config.sources import RegionPart
 from fleetrisk.errors import InputError
-from fleetrisk.sources import find_paths
 from fleetrisk.sources.formats import file_errors, open_bytes
+from fleetrisk.sources.listing import listing, no_match
 from fleetrisk.telematics.records import Array
 
 LEVELS = ("province", "city", "county")
@@ -36,8 +36,8 @@ class Layer:
 def find_layers(folder: Path, parts: Sequence[RegionPart]) -> tuple[Layer, ...]:
     layers = []
     for part in parts:
-        if not (paths := tuple(find_paths(folder, part.path))):
-            raise InputError(f"sources.regions.path: no file matches {folder / part.path}")
+        if not (paths := tuple(file.path for file in listing(folder, part.path))):
+            raise no_match(folder, "regions", part.path)
         digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
         layers.append(Layer(paths, digest, tuple(part.levels.items())))
     return tuple(layers)

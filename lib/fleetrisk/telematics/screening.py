@@ -29,7 +29,9 @@ _STATES = {"empty": records.EMPTY, "loaded": records.LOADED, "full": records.FUL
 _UNLISTED = 255
 
 
-def screen(batch: Batch, rules: Rules, read_at: datetime) -> tuple[pa.Table, Counter[int]]:
+def screen(
+    batch: Batch, rules: Rules, read_at: datetime, max_late_days: int | None = None
+) -> tuple[pa.Table, Counter[int]]:
     """Refuses bad fixes. Returns every row in the form that `pack` takes, and the accepted pings of each UTC day."""
     part, columns, rows = batch.file.part, batch.columns, len(batch.kept)
     assert isinstance(part, PingPart)
@@ -56,6 +58,11 @@ def screen(batch: Batch, rules: Rules, read_at: datetime) -> tuple[pa.Table, Cou
     if faults.any():
         for code, (reason, column) in enumerate(_FAULTS, start=1):
             batch.refuse(faults == code, reason, column)
+
+    if max_late_days and per_day.any():
+        oldest = max(0, int(np.searchsorted(per_day.cumsum(), per_day.sum() / 2, side="right")) - max_late_days)
+        batch.refuse(time < (first + oldest) * DAY, Reason.STALE, "time")
+        per_day[:oldest] = 0
 
     highways = set(map(_word, rules.highway_classes))
     road = by_word("road_class", lambda word: _word(word) not in highways, records.NO_ROAD, np.uint8)

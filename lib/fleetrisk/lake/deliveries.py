@@ -1,0 +1,91 @@
+"""Sources that are read whole from a folder whose files may expire. The lake keeps the rows of vehicles and claims."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from fleetrisk.config.places import locate
+from fleetrisk.config.sources import Part
+from fleetrisk.errors import InputError
+from fleetrisk.lake.inventory import Identity, Record, file_names, identities, identity_of, is_forgotten, is_gathered
+from fleetrisk.lake.workspace import DELIVERED, Workspace
+from fleetrisk.sources import SourceFile, find_files
+from fleetrisk.sources.listing import no_match
+
+KEPT_SOURCES = ("vehicles", "claims")
+
+
+@dataclass(frozen=True)
+class Deliveries:
+    source: str
+    present: list[SourceFile]
+    expired: list[tuple[SourceFile, Record]]
+    """Gone from a folder or glob that the config still names."""
+
+    @classmethod
+    def find(cls, work: Workspace, source: str, parts: Sequence[Part], forget: Sequence[str]) -> "Deliveries":
+        folder = work.config.folder
+        present = find_files(folder, source, parts, may_be_empty=True)
+        ids, patterns = {file.id for file in present}, [part.path for part in parts]
+        expired = []
+        for record in work.files:
+            gone = record["source"] == source and record["file_id"] not in ids
+            if gone and record.get("pattern") in patterns and not is_forgotten(record, forget):
+                at, name = patterns.index(record["pattern"]), record["file"]
+                file = SourceFile(source, parts[at], at, locate(folder, name), name, *identity_of(record)[:2])
+                expired.append((file, record))
+        found = cls(source, present, expired)
+        if unmatched := set(range(len(parts))) - {file.part_index for file in found.files}:
+            raise no_match(folder, source, patterns[min(unmatched)])
+        return found
+
+    @property
+    def files(self) -> list[SourceFile]:
+        return [*self.present, *(file for file, _ in self.expired)]
+
+    @property
+    def state(self) -> tuple[dict[str, Identity], list[str]]:
+        """A file that expires leaves it as it is."""
+        return identities(self.files), sorted({file.part.path for file in self.files if is_gathered(file)})
+
+    @property
+    def table(self) -> str | None:
+        """Where the rows are kept as they were read, if they are."""
+        return DELIVERED + self.source if self.source in KEPT_SOURCES and any(map(is_gathered, self.files)) else None
+
+    def require_readable(self, work: Workspace) -> None:
+        zone = work.published.facts.get("features", {}).get("settings", {}).get("timezone", work.config.timezone)
+        kept, now = self.table in work.run.versions and zone == work.config.timezone, identities(self.files)
+        if lost := [record for file, record in self.expired if not kept or now[file.id] != identity_of(record)]:
+            raise InputError(
+                f"this build must read {file_names(lost)} again, and cannot find them: sources.{self.source} has "
+                "changed, or a setting has. Put the files back, undo that change, or drop their rows from the lake "
+                "for good with --forget PATTERN."
+            )
+
+    def keep(self, work: Workspace, schema: pa.Schema) -> None:
+        """Adds the rows of the expired files to those that are staged, and stores them all."""
+        if self.table is None:
+            return
+        staged = f"sources/{self.source}"
+        if self.expired:
+            ids = ", ".join(repr(file.id) for file, _ in self.expired)
+            sql = f"SELECT * FROM {self.source} WHERE file_id IN ({ids})"
+            with work.staging.writer(staged, "expired", schema) as rows:
+                rows.add(work.lake.query(sql, {self.table: work.run.versions[self.table]}).cast(schema))
+        work.commit(self.table, work.staging.read(staged, schema))
+
+    @contextmanager
+    def naming_the_expired(self) -> Iterator[None]:
+        """A new export under a new name clashes with the one that it replaced."""
+        try:
+            yield
+        except InputError as error:
+            if not self.expired:
+                raise
+            raise InputError(
+                f"{error}\nThe rows of {file_names([record for _, record in self.expired])} still count, though "
+                "they are gone from the folder. If newer files replace them, drop them with --forget PATTERN."
+            ) from None

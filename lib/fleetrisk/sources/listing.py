@@ -1,0 +1,68 @@
+"""The files that a path, folder or glob names, less the markers and lock files that tools leave beside them."""
+
+import glob
+import re
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+from fleetrisk.config.places import locate, on_s3, s3_errors, s3_of
+from fleetrisk.errors import InputError
+
+_HIDDEN = ("_", "~$", ".")
+
+
+class Listed(NamedTuple):
+    path: Path
+    size: int
+    modified_ns: int
+
+
+def listing(folder: Path, pattern: str) -> list[Listed]:
+    found = _on_s3(folder, pattern) if on_s3(pattern) else _on_disk(folder, pattern)
+    if [file.path for file in found] != [locate(folder, pattern)]:
+        for parent in {parent for own in {file.path.parent for file in found} for parent in (own, *own.parents)}:
+            if _is_delta_table(parent):
+                raise InputError(f"{parent} is a Delta table, whose files include deleted rows: export it as Parquet")
+    return found
+
+
+def no_match(folder: Path, source: str, pattern: str) -> InputError:
+    return InputError(f"sources.{source}.path: no file matches {locate(folder, pattern)}")
+
+
+def _on_disk(folder: Path, pattern: str) -> list[Listed]:
+    if (target := locate(folder, pattern)).is_file():
+        paths = [target]
+    else:
+        root, pattern = (target, "**") if target.is_dir() else (folder, str(Path(pattern).expanduser()))
+        matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+        paths = sorted(root / match for match in matches if not _is_hidden(match, pattern) and (root / match).is_file())
+    return [Listed(path, status.st_size, status.st_mtime_ns) for path in paths for status in [path.stat()]]
+
+
+def _on_s3(folder: Path, pattern: str) -> list[Listed]:
+    s3 = s3_of(target := locate(folder, pattern))
+    with s3_errors(target):
+        found = s3.glob(pattern, detail=True) if re.search(r"[*?[]", pattern) else s3.find(pattern, detail=True)
+    # S3 stamps whole seconds, so the fraction is made to tell two contents apart.
+    return [
+        Listed(
+            locate(folder, f"s3://{key}"),
+            status["size"],
+            int(status["LastModified"].timestamp()) * 10**9 + zlib.crc32(status["ETag"].encode()) % 10**9,
+        )
+        for key, status in sorted(found.items())
+        if status["type"] == "file" and not key.endswith("/") and not _is_hidden(key, pattern)
+    ]
+
+
+def _is_hidden(match: str, pattern: str) -> bool:
+    return any(step.startswith(_HIDDEN) for step in set(Path(match).parts) - set(Path(pattern).parts))
+
+
+def _is_delta_table(folder: Path) -> bool:
+    try:
+        return (folder / "_delta_log").is_dir()
+    except PermissionError:  # a role may list only its own prefix
+        return False
