@@ -1,5 +1,7 @@
 """The sections of the `factors` study."""
 
+from math import isclose
+
 from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import title_of
 from fleetrisk.report import factors_figures as figures
@@ -14,6 +16,8 @@ _COUNTS = {"rows": "", "severe": "", "share_severe": ".1%"}
 def _sample_lead(tables: Tables) -> str:
     severe = tables["levels"][-1]["level"]
     text = "Each stratum is studied by itself. The leaderboard and the stored model, further down, cover them all."
+    if any(not isclose(row["share_severe"], row["severe"] / row["rows"]) for row in tables["strata"]):
+        text += " Shares are weighted, and counts are not."
     return text if severe == "severe" else f"{text} Severe stands for the level {severe}."
 
 
