@@ -1,6 +1,6 @@
 """What a new day costs: beside a rebuild, and with three years stored beside one.
 
-    python bench/incremental.py [--vehicles 300] [--nights 3] [--fleet FOLDER] [--steps]
+    python bench/incremental.py [--vehicles 260] [--nights 3] [--fleet FOLDER] [--steps]
 
 Two lakes hold one fleet, with its vehicles, regions and claims: the last year of it, and all three. Each night brings
 a file of pings and an export of the claims. Spark is started and warmed first. `--fleet` keeps the simulated files.
@@ -89,7 +89,7 @@ def contend(fleet: Path, scratch: Path, nights: int, show_steps: bool) -> tuple[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"vehicles": 300, "nights": 3, "seed": 1}.items():
+    for name, default in {"vehicles": 260, "nights": 3, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--fleet", type=Path)
     parser.add_argument("--steps", action="store_true")

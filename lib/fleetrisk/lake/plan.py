@@ -82,8 +82,8 @@ def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
     for table, settings in study_input_settings(config).items():
         work.note("settings", table, settings)
     whole = {name: files[name] for name in sorted(outdated)}
-    for found in whole.values():
-        found.require_readable(work)
+    for deliveries in whole.values():
+        deliveries.require_readable(work)
     return Plan(whole, pings, all_days, layers, claim_features, vehicle_months, study_input)
 
 

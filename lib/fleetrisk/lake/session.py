@@ -28,6 +28,8 @@ _AT_START = {
     # Workers keep freed buffers: asking the system for fresh pages costs more than filling them.
     "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(512 << 20),
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(512 << 20),
+    # One build generates more classes than the default of 100, and each commit would compile Delta's anew.
+    "spark.sql.codegen.cache.maxEntries": "2000",
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
