@@ -34,7 +34,3 @@ class Wgan(Section):
     """Of a GPU, for each stack, where the cluster has any. 0 keeps to CPUs."""
     stack: int | None = Field(None, ge=1, le=1024)
     """The most networks trained as one computation. By default 4 on a CPU and 32 on a GPU."""
-
-
-SMALL_BUDGET = Wgan(max_steps=100, trials=1)
-"""For the demo and for tests."""

@@ -1,6 +1,6 @@
 """The WGAN as an over-sampler, with imbalanced-learn's contract but no need of that library."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -144,12 +144,16 @@ class WGANSampler(OneToOneFeatureMixin, BaseEstimator):
                 raise InputError(f"{name} is {value!r}, but must be a number above 0")
         if not (isinstance(self.min_nearest_ratio, Real) and 0 <= self.min_nearest_ratio <= 1):
             raise InputError(f"min_nearest_ratio is {self.min_nearest_ratio!r}, but must be from 0 to 1")
+        try:
+            check_random_state(self.random_state)
+        except ValueError as error:
+            raise InputError(f"random_state must be a seed, a RandomState or None: {error}") from None
 
     def _layout(self, table: Table) -> Layout:
         names = list(table.frame.columns)
         if isinstance(self.families, str) and self.families == "auto":
             return Layout.of(table.values, table.categorical, names)
-        if isinstance(self.families, str) or self.families is None:
+        if isinstance(self.families, str) or not isinstance(self.families, Iterable):
             raise InputError(f"families is {self.families!r}: use 'auto', lists of columns, or [] for none")
         families, taken = [table.places(members, "families") for members in self.families], list(table.categorical)
         for members in families:

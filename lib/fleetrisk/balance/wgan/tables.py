@@ -24,12 +24,16 @@ class Table:
         if np.ndim(self.original) != 2 or 0 in np.shape(self.original):
             raise InputError(f"X must be a table with rows and columns, but its shape is {np.shape(self.original)}")
         self.frame = pd.DataFrame(self.original)
+        if len(twice := self.frame.columns[self.frame.columns.duplicated()]):
+            raise InputError(f"X has more than one column named {twice[0]!r}: rename them")
+        if len({isinstance(name, str) for name in self.frame.columns}) > 1:
+            raise InputError("only some of X's column names are text: use X.rename(columns=str)")
         self.values = np.empty(self.frame.shape, order="F")
         """Numbers, and codes for all else. NaN where unknown."""
         self.categorical = self.places(categorical, "categorical_features")
         for place, (name, column) in enumerate(self.frame.items()):
             if place in self.categorical or not _holds_numbers(column):
-                codes = pd.factorize(column)[0]
+                codes = _codes(column)
                 self.values[:, place] = np.where(codes < 0, np.nan, codes)
                 self.categorical.append(place)
             else:
@@ -79,6 +83,13 @@ def repeated(rows: Any, places: np.ndarray) -> Any:
     if isinstance(rows, list):
         return [rows[place] for place in order]
     return rows[order] if isinstance(rows, pd.Categorical) else np.asarray(rows)[order]
+
+
+def _codes(column: pd.Series) -> np.ndarray:
+    try:
+        return pd.factorize(column)[0]
+    except TypeError as error:
+        raise InputError(f"column {column.name!r} holds no single values ({error}): drop it, or make it text") from None
 
 
 def _holds_numbers(column: pd.Series) -> bool:
