@@ -53,6 +53,23 @@ def test_a_category_that_separates_gets_no_estimate():
         "body_type = crane"
     ]
     assert "Separation" in effects.problems[0]
+    assert effects.problems[0].endswith("with study.exclude.") and "alpha" not in effects.problems[0]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("column", ["age", "pre_collision_state"])
+def test_complete_separation_is_not_reported_as_no_effect(column):
+    table = claims(150)
+    table[column] = table["loss_level"].map({"minor": 0, "general": 1, "major": 2})
+    text = words(study_on(table, features=["age", "ncd", "pre_collision_state"], models=["ordered_logit"], folds=2))
+    assert "No effect could be estimated" in text and "Separation" in text
+    assert "stands out" not in text and "not shown to differ" not in text
+
+
+def test_a_ratio_is_a_reference_only_beside_others_of_its_family():
+    chosen = ["daytime_duration_ratio", "empty_duration_ratio", "daytime_count_ratio", "dusk_count_ratio"]
+    against = effects_in(claims(300), features=chosen).table.set_index("term")["against"].to_dict()
+    assert against == dict.fromkeys(chosen[:2]) | {"dusk_count_ratio": "daytime_count_ratio"}
 
 
 def test_a_signal_beats_the_guess_with_honest_probabilities():

@@ -1,6 +1,7 @@
 """The whole study at the paper's size, WGAN included; and the audit of calendar-year ratios."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from fleetrisk.registry.results import records_of
 from fleetrisk.report import write_page
 from fleetrisk.store import last_build
 from fleetrisk.studies import RECIPES
+from fleetrisk.studies.loss_level.words import about_wgan
 from fleetrisk.telematics.catalogue import RATIOS
 from studies.planted import QUICK, build, claims, config_in, sample_of, study_on
 
@@ -36,6 +38,13 @@ def test_it_says_how_little_156_claims_support(outcome):
     assert "too few events" in text
     assert "support only 13 terms" in text
     assert 1.5 < float(re.search(r"multiply the odds by about ([\d.]+\d)", text)[1]) < 3
+
+
+@pytest.mark.parametrize(("auc", "ratio", "warned"), [(0.19, 0.58, True), (0.5, 0.3, True), (0.57, 0.98, False)])
+def test_rows_that_cling_to_real_ones_get_a_warning(outcome, auc, ratio, warned):
+    quality = outcome.tables["wgan_quality"].assign(detection_auc=auc, nearest_ratio=ratio)
+    findings = about_wgan({"wgan_quality": quality}, SimpleNamespace(tables=outcome.tables))
+    assert any("stay close to real ones" in finding.text for finding in findings) == warned
 
 
 def test_every_treatment_is_on_the_leaderboard(outcome):

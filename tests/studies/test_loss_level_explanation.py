@@ -154,6 +154,13 @@ def test_states_that_do_not_differ_have_a_variance_of_0():
     assert "not shown to differ" in words(outcome)
 
 
+def test_a_random_intercept_that_runs_away_is_not_reported():
+    table = claims(150).assign(**{STATE: lambda t: t["loss_level"]})
+    outcome = study_on(table, features=["age", STATE], models=["ordered_logit"], folds=2)
+    assert not {"state_variance", "state_effects"} & set(outcome.tables)
+    assert "nan" not in words(outcome).split()
+
+
 def test_free_text_states_are_pooled_and_missing_ones_kept():
     table = claims(600)
     table[STATE] = [None if row < 100 else f"state {row % 40}" for row in range(600)]
@@ -175,7 +182,11 @@ def test_survey_weights_leave_out_the_likelihood_and_the_random_intercept():
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [({"state": "manoeuvre"}, "study.state: manoeuvre"), ({"reference_state": "parked"}, "never is 'parked'")],
+    [
+        ({"state": "manoeuvre"}, "study.state: manoeuvre"),
+        ({"state": "dusk_count_ratio"}, "is a measurement"),
+        ({"reference_state": "parked"}, "never is 'parked'"),
+    ],
 )
 def test_a_state_that_is_not_there_is_named(keys, message):
     with pytest.raises(InputError, match=message):

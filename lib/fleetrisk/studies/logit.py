@@ -11,16 +11,28 @@ import pandas as pd
 
 from fleetrisk.evaluate.loop import Dataset
 from fleetrisk.models import FitWarning, OrdinalRegression
+from fleetrisk.models.ordinal.problems import Problem
 from fleetrisk.studies.terms import Terms
 
 MIN_CLUSTERS = 30
 """Clustered errors need many clusters."""
 WALD = ["estimate", "std_error", "ci_low", "ci_high", "p_value"]
+_REMEDIES = {
+    "separation": "Merge rare categories or levels, or leave that predictor out with study.exclude.",
+    "non_convergence": "Merge rare categories or levels, or use fewer features.",
+}
 
 
 def quietly() -> warnings.catch_warnings:
     """The report shows a fit's problems instead."""
     return warnings.catch_warnings(action="ignore", category=FitWarning)
+
+
+def _for_a_study(problem: Problem) -> str:
+    """The model's last sentence advises settings of its own, which a study does not have."""
+    if problem.kind not in _REMEDIES:
+        return problem.message
+    return f"{problem.message.rpartition('. ')[0]}. {_REMEDIES[problem.kind]}"
 
 
 @dataclass(frozen=True)
@@ -76,7 +88,7 @@ class Logit:
 
     @property
     def problems(self) -> list[str]:
-        problems = [problem.message for problem in self.fits[-1].problems_]
+        problems = [_for_a_study(problem) for problem in self.fits[-1].problems_]
         for label, term in self.terms.by_label.items():
             problems = [problem.replace(label, term.name) for problem in problems]
         groups = self.data.groups.max() + 1

@@ -52,6 +52,12 @@ class Terms:
         """Under the names that `OrdinalRegression` gives them."""
         return {f"{t.feature}[{t.name}]" if self._is_category(t) else t.name: t for t in self.chosen}
 
+    @property
+    def references(self) -> dict[str, str]:
+        """By ratio. A reference that is absent, or the only one of its family here, is none."""
+        present = set(self.encoding.features)
+        return {name: base for name, base in REFERENCE_OF.items() if name != base and {name, base} <= present}
+
     def _is_category(self, term: Term) -> bool:
         return isinstance(self.encoding.columns[self.encoding.features.index(term.feature)], Category)
 
@@ -74,11 +80,11 @@ class Terms:
     def describe(self) -> pd.DataFrame:
         """What each estimate compares: a standard deviation more of a number, or a category against those omitted."""
         columns, every = {column.name: column for column in self.encoding.columns}, self.encoding.terms
-        rows = []
+        references, rows = self.references, []
         for term in self.chosen:
             column, deviation = columns[term.feature], None
             if isinstance(column, Number) and not term.gap:
-                deviation, against = column.scale, REFERENCE_OF.get(term.feature)
+                deviation, against = column.scale, references.get(term.feature)
             elif isinstance(column, Number):
                 against = "its mean"
             else:
@@ -140,7 +146,7 @@ def _finite(factor: float) -> float:
 def _ruled_out(encoding: Encoding, design: np.ndarray, groups: np.ndarray) -> dict[Term, str]:
     """A term that rests on a few groups, such as a county of three trucks, has no error worth the name."""
     least = min(ROWS_PER_TERM, (groups.max() + 1) // 4)
-    references = {Term(name) for name in REFERENCE_OF.values()}
+    references = {Term(name) for name in Terms(encoding, []).references.values()}
     references |= {column.terms[0] for column in encoding.columns if isinstance(column, Category)}
     reasons = {}
     for term, values in zip(encoding.terms, design.T, strict=True):

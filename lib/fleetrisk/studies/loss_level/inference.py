@@ -37,7 +37,9 @@ def coefficients(specification: Specification) -> pd.DataFrame:
 
 
 def explaining_form(specification: Specification) -> Logit:
-    return specification.forms.get((RANDOM, ALL), specification.main)
+    """The random-effects form, unless it is ruled out or its fit failed."""
+    mixed = specification.forms.get((RANDOM, ALL))
+    return mixed if mixed and mixed.fit.converged_ else specification.main
 
 
 def state_tables(specification: Specification) -> dict[str, pd.DataFrame]:
@@ -82,7 +84,7 @@ def marginal_effects(specification: Specification, reference: str | None) -> pd.
         table["state"].notna()
     )
     size = table["estimate"].abs()
-    table["contribution"] = size / size.groupby([table["state"].fillna(""), table["level"]]).transform("sum")
+    table["contribution"] = size / size.groupby([table["state"], table["level"]], dropna=False).transform("sum")
     table = table.sort_values("term", key=lambda terms: terms.map(shown.index), kind="stable", ignore_index=True)
     return table[["term", "state", "level", *WALD, "significant", "reference", "against_reference", "contribution"]]
 

@@ -60,7 +60,7 @@ def run(sample: Sample, study: LossLevel, spread: Map) -> Outcome:
         *about_events(sample),
         *about_effects,
         *about_balancing(tables["balancing"], comparison),
-        *words.about_wgan(tables, comparison, sample),
+        *words.about_wgan(tables, comparison),
         *about_audit(tables["leak_audit"]),
         *words.about_calendar_year(tables["calendar_year"]),
     ]

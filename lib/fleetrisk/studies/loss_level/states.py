@@ -23,7 +23,10 @@ def with_states(sample: Sample, study: LossLevel) -> tuple[Dataset, str | None]:
             why = reasons.get(name, "not among the table's features")
             raise InputError(f"study.state: {name} cannot be used ({why}): name a column of a few categories, or null")
         return data, None
-    states = pd.Series(as_categories(data.frame[name])).astype(object).fillna(UNKNOWN)
+    column = data.frame[name]
+    if pd.api.types.is_float_dtype(column) and column.nunique() > MOST_STATES and (column % 1 > 0).any():
+        raise InputError(f"study.state: {name} is a measurement, not a few categories: band it in study.query")
+    states = pd.Series(as_categories(column)).astype(object).fillna(UNKNOWN)
     common = commonest_first(states)
     if len(common) > MOST_STATES:
         states = states.where(states.isin(common[: MOST_STATES - 1]), OTHER)

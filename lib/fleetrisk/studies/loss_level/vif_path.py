@@ -13,7 +13,7 @@ from fleetrisk.models.boosting import LightGBM
 from fleetrisk.models.learner import Rows
 from fleetrisk.parallel import Map
 from fleetrisk.prepare.encoding import Encoding
-from fleetrisk.studies.terms import CAPPED, COLLINEAR, REFERENCE, REFERENCE_OF, TWIN_CORRELATION, Elimination
+from fleetrisk.studies.terms import CAPPED, COLLINEAR, TWIN_CORRELATION, Elimination
 
 MOST_REFITS = 16
 _MOST_ROWS = 20_000
@@ -27,7 +27,6 @@ def vif_path(data: Dataset, elimination: Elimination, seed: int, spread: Map) ->
     offered = [term.name for term in terms.chosen] + list(dropped["term"][::-1])
     left = [offered[:count] for count in range(len(offered), len(terms.chosen) - 1, -1)]
     features = [set(feature_of.values()), *({feature_of[name] for name in names} for names in left)]
-    has_families = omitted["term"][omitted["reason"] == REFERENCE].isin(REFERENCE_OF.values()).any()
     path = pd.DataFrame(
         {
             "step": range(len(features)),
@@ -35,7 +34,7 @@ def vif_path(data: Dataset, elimination: Elimination, seed: int, spread: Map) ->
             "reason": [None, None, *dropped["reason"]],
             "vif": [np.nan, np.nan, *dropped["vif"]],
             "terms": [len(feature_of), *map(len, left)],
-            "highest_vif": [np.inf if has_families else np.nan, *elimination.highest_vif],
+            "highest_vif": [np.inf if terms.references else np.nan, *elimination.highest_vif],
         }
     )
 

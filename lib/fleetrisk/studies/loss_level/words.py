@@ -19,8 +19,8 @@ Tables = Mapping[str, pd.DataFrame]
 ENOUGH_IMPORTANCE = 0.8
 _MOST_NAMED = 5
 _POWER = 2.8
-"""Standard errors that an effect needs to be found at the 5% level four times in five."""
-_COPYING, _DETECTED = 0.5, 0.8
+"""Standard errors that an effect needs to be significant at 5% four times in five."""
+_COPYING, _CLINGING, _DETECTED = 0.5, 0.35, 0.8
 
 
 def about_effects(effects: Effects, sample: Sample) -> list[Finding]:
@@ -34,21 +34,28 @@ def about_effects(effects: Effects, sample: Sample) -> list[Finding]:
         for direction, terms in (("Higher", clear[clear["estimate"] > 0]), ("Lower", clear[clear["estimate"] < 0]))
         if len(terms)
     ]
-    terms = table["term"].nunique()
+    terms, estimated = table["term"].nunique(), table["term"][table["p_value"].notna()].nunique()
     if findings:
         text = "These are associations, not causes. Odds are per standard deviation, or against the commonest category."
         findings.append(Finding(text))
-    else:
-        text = f"Of {terms} effects estimated, none stands out from chance once their number is allowed for."
+    elif estimated > 1:
+        text = f"Of {estimated} effects estimated, none stands out from chance once their number is allowed for."
         findings.append(Finding(text))
+    elif estimated:
+        findings.append(Finding("The one effect estimated does not stand out from chance."))
+    else:
+        findings.append(Finding("No effect could be estimated.", "warning"))
     limits = []
     if capped := (effects.omitted["reason"] == CAPPED).sum():
-        limits.append(f"This many {sample.unit} support only {terms} terms, so {capped} more were not examined.")
-    error = table["std_error"][table["standard_deviation"].notna()].median()
-    if (capped or sample.scoring.counts.min() < FEW_EVENTS) and np.isfinite(error):
         limits.append(
-            f"To be found four times in five, an effect must multiply the odds by about {np.exp(_POWER * error):.1f} "
-            "per standard deviation. Synthetic rows cannot change that."
+            f"This many {sample.unit} support only {terms} {'term' if terms == 1 else 'terms'}, "
+            f"so {capped} more {'was' if capped == 1 else 'were'} not examined."
+        )
+    errors = table["std_error"][table["standard_deviation"].notna()].dropna()
+    if (capped or sample.scoring.counts.min() < FEW_EVENTS) and len(errors):
+        limits.append(
+            "To be significant at 5% four times in five, an effect must multiply the odds by about "
+            f"{np.exp(_POWER * errors.median()):.1f} per standard deviation. Synthetic rows cannot change that."
         )
     return findings + [Finding(text, "warning") for text in (" ".join(limits), *effects.problems) if text]
 
@@ -71,6 +78,8 @@ def _at(cut: object) -> str:
 
 
 def about_explanation(tables: Tables, sample: Sample) -> list[Finding]:
+    if tables["effects"]["p_value"].isna().all():
+        return []  # a fit that ran away says nothing of the states either
     return [*_about_states(tables, sample), *_about_elimination(tables), *_about_fit(tables)]
 
 
@@ -78,6 +87,8 @@ def _about_states(tables: Tables, sample: Sample) -> Iterator[Finding]:
     if "state_variance" not in tables:
         if "state_flows" in tables and sample.explaining.survey:
             yield Finding("Survey weights rule out a random intercept for each state, so the states enter as terms.")
+        elif "state_flows" in tables:
+            yield Finding("A random intercept for each state could not be fitted, so they enter as terms.", "warning")
         return
     [spread] = tables["state_variance"].to_dict("records")
     forms = tables["forms"].set_index(["form", "terms"])
@@ -110,7 +121,7 @@ def _about_fit(tables: Tables) -> Iterator[Finding]:
         yield Finding(f"The logit fails the residual check of {named}, so its effects are approximate.", "warning")
 
 
-def about_wgan(tables: Tables, comparison: Comparison, sample: Sample) -> Iterator[Finding]:
+def about_wgan(tables: Tables, comparison: Comparison) -> Iterator[Finding]:
     if "wgan_quality" not in tables:
         return
     board = comparison.tables["leaderboard"]
@@ -123,10 +134,11 @@ def about_wgan(tables: Tables, comparison: Comparison, sample: Sample) -> Iterat
         return
     by_level = quality.groupby("level", sort=False)[["steps", "nearest_ratio", "detection_auc"]].median()
     if not by_level["steps"].any():
-        yield Finding(f"There are too few numbers for the WGAN to learn, so its rows repeat real {sample.unit}.")
+        yield Finding("Within a level too few numbers vary for the WGAN to learn from, so its rows repeat real ones.")
         return
-    if len(copied := by_level.index[by_level["nearest_ratio"] < _COPYING]):
-        yield Finding(f"The WGAN's {_joined(list(copied))} rows are close to copies of real ones.", "warning")
+    if len(copied := by_level.index[(by_level["nearest_ratio"] < _COPYING) | (by_level["detection_auc"] < _CLINGING)]):
+        text = f"The WGAN's {_joined(list(copied))} rows stay close to real ones, so they add little beyond copies."
+        yield Finding(text, "warning")
     if len(told := by_level[by_level["detection_auc"] > _DETECTED]):
         yield Finding(
             f"A classifier tells the WGAN's {_joined(list(told.index))} rows from real ones (AUC "
