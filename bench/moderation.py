@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from harness import print_table
 
 from fleetrisk.config.study import Moderation
+from harness import print_table
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from studies.neighbourhoods import MODERATIONS, STUDY, segments
