@@ -92,3 +92,14 @@ def test_a_category_without_weight_is_not_in_the_model():
     counted = (X.light != "day").to_numpy()
     weighted = OrdinalRegression().fit(X, Y, sample_weight=counted * 1.0)
     pd.testing.assert_frame_equal(weighted.summary(), OrdinalRegression().fit(X[counted], Y[counted]).summary())
+
+
+def test_a_tiny_group_beside_a_large_one_converges():
+    """The likelihood is even in the group's sd, and a full Newton step can land on its mirror image."""
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(150, 2))
+        y = np.digitize(x[:, 0] + rng.logistic(size=150), [0, 1.4])
+        mixed = OrdinalRegression().fit(x, y, groups=np.arange(150) < 6)
+        assert mixed.converged_
+        assert mixed.loglik_ >= OrdinalRegression().fit(x, y).loglik_ - 1e-6

@@ -58,7 +58,9 @@ def maximise(
         step *= min(1.0, (5 + np.abs(params).max()) / np.abs(step).max())
         for _ in range(40):
             trial = function(params + step)
-            if trial.value >= point.value - rounding and np.isfinite(trial.hessian).all():
+            # A bare gain would let a group's sd jump between two mirror images for ever.
+            enough = point.value + 1e-4 * (step @ point.gradient) - rounding
+            if trial.value >= enough and np.isfinite(trial.hessian).all():
                 break
             step /= 2
         else:
