@@ -9,6 +9,8 @@ study:
   query: |
     SELECT CASE WHEN claimamount / claimnb < 1000 THEN 'minor' WHEN claimamount / claimnb > 10000 THEN 'major'
         ELSE 'general' END AS loss_level,
-      NULLIF(vehvalue, 0) * 10000 AS vehicle_value, vehage AS vehicle_age, vehbody AS body_type,
-      gender, drivage AS driver_age
+      NULLIF(vehvalue, 0) * 10000 AS vehicle_value, vehbody AS body_type, gender,
+      array_position(array('youngest cars', 'young cars', 'old cars', 'oldest cars'), vehage) AS vehicle_age_band,
+      array_position(array('youngest people', 'young people', 'working people', 'older work. people', 'old people',
+        'oldest people'), drivage) AS driver_age_band
     FROM policies WHERE claimnb > 0

@@ -35,7 +35,7 @@ def test_each_planted_effect_s_interval_excludes_0_on_the_right_side(tmp_path, s
     planted = json.loads((tmp_path / "truth/effects.json").read_text())["coefficients"]
     # Not told which features matter, the study may keep a near-copy. It then estimates the original in its place.
     found = pd.concat([tables["effects"], tables["omitted_terms"]]).set_index("term").loc[list(planted)]
-    print(found[["estimate", "ci_low", "ci_high", "closest_term"]])
+    print(found[["estimate", "ci_low", "ci_high", "closest_term"]].to_string())
     for bound in ("ci_low", "ci_high"):
         assert (np.sign(found[bound]) == np.sign(found.index.map(planted))).all()
     assert planted["speeding_duration_ratio"] > 0 > planted["speeding_count_ratio"]

@@ -19,7 +19,7 @@ def _spread_out(keys: Sequence[str], across: str, cell: Callable[[dict[str, Any]
         rows: dict[tuple[Any, ...], dict[str, Any]] = {}
         for record in records:
             row = rows.setdefault(tuple(record[key] for key in keys), {key: record[key] for key in keys})
-            row[f"{record[across] or 'all'} "] = cell(record)
+            row["overall" if record[across] is None else f"{record[across]} "] = cell(record)
         return [row | {"term": label(row["term"])} if "term" in row else row for row in rows.values()]
 
     return arrange
