@@ -59,7 +59,7 @@ def test_the_build_job_runs_under_spark_submit(tmp_path):
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    assert main(["simulate", "--vehicles", "100", "--days", "60", "--seed", "2", "--out", str(folder)]) == 0
+    assert main(["simulate", "--vehicles", "100", "--days", "90", "--seed", "2", "--out", str(folder)]) == 0
     with (folder / "vehicles.csv").open("a") as vehicles:
         columns = (folder / "vehicles.csv").read_text().partition("\n")[0].count(",")
         vehicles.write("never seen" + "," * columns + "\n")
@@ -79,7 +79,9 @@ def test_a_run_scores_every_vehicle_and_reports(fleet):
     assert {(as_of - last).days for as_of in scores.as_of} == {1}
 
     results = json.loads((fleet.reports / "loss_level/results.json").read_text())
-    assert results["riskiest_vehicles"][0]["vehicle_id"] == scored.p_major.idxmax()
+    assert results["riskiest_vehicles"][0]["vehicle_id"] == scored.expected_loss.idxmax() == scored["rank"].idxmin()
+    assert scored.claim_rate.mean() == pytest.approx(12, rel=0.15)
+    assert scored.reasons.notna().all()
     assert "synthetic" in (fleet.reports / "loss_level/report.html").read_text()
 
 

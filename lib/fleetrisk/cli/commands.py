@@ -20,9 +20,11 @@ def demo(out: Path) -> None:
 
     # What is missing should show now, and not after the build.
     java()
-    if find_spec("ray") is None:
-        raise ModuleNotFoundError(name="ray")
+    for module in "ray", "statsmodels", "imblearn", "torch":
+        if find_spec(module) is None:
+            raise ModuleNotFoundError(name=module)
     say("This demo's fleet is synthetic: its pings, its claims and the effects behind them are simulated.", "bold")
+    say("Its study runs on a small budget, which its fleet.yaml states.")
     run(simulate(out=out, **_DEMO))
 
 
@@ -82,4 +84,4 @@ def models(config: Path, action: str, version: int | None) -> None:
         models.promote(settings, newest if version is None else version)
     elif action == "rollback":
         models.rollback(settings)
-    summaries.registered(models.list_models(settings))
+    summaries.registered(models.list_models(settings), models.history(settings))

@@ -1,16 +1,18 @@
 """Draws the report from the lake as it stands, without refitting anything."""
 
-import json
 from importlib.metadata import version
 from pathlib import Path
 
 from fleetrisk import progress, registry
 from fleetrisk.config import Config
 from fleetrisk.registry.results import load_results
+from fleetrisk.registry.runs import runs_of_study
 from fleetrisk.report import FORMAT_VERSION, Tables, write_page
 from fleetrisk.report.fleet import ratio_tables, score_tables
 from fleetrisk.report.notices import about_feeds, about_fleet, about_scores, notice
 from fleetrisk.store import Lake, Run, last_build
+
+_MOST_PROMOTIONS = 10
 
 
 def write_report(config: Config) -> Path:
@@ -39,12 +41,15 @@ def draw_report(config: Config, training: Run | None) -> Path:
             tables |= load_results(lake, training.facts["results"])
             if any(build.versions.get(table) != used for table, used in training.versions.items()):
                 tables["findings"].append(notice("The data have been rebuilt since this study ran.", "warning"))
+        if trained and config.study and config.study.kind == "loss_level":
+            tables |= _promotions(lake, name, trained)
         if scoring := _last_run_of_study(config, "score"):
             tables |= _scores(lake, scoring)
             tables["findings"] += about_scores(tables, trained) + about_feeds(tables)
+            tables["findings"] += [notice(text, "warning") for text in scoring.facts.get("cautions", [])]
         if "vehicle_years" in build.versions:
             tables |= ratio_tables(lake, build.versions["vehicle_years"])
-        tables |= build.facts.get("quality", {})
+        tables |= build.facts.get("quality", {}) | build.facts.get(f"study_input/{name}", {})
         if not training:
             tables["findings"] += about_fleet(tables)
         return write_page(config.reports / name, tables)
@@ -57,19 +62,23 @@ def _scores(lake: Lake, scoring: Run) -> Tables:
         "as_of": as_of,
         "model_version": model.version,
         "model": model.model,
+        "frequency": model.frequency,
         "beats_guess": model.beats_guess,
         "in_use": model.promoted,
     }
-    return {"scoring_model": [scored_by]} | score_tables(lake, scoring.versions["scores"], as_of)
+    told = {"scoring_model": [scored_by], "drift": scoring.facts.get("drift", [])}
+    return told | score_tables(lake, scoring.versions["scores"], as_of)
+
+
+def _promotions(lake: Lake, study: str, trained: int) -> Tables:
+    [model] = [record for record in registry.models(lake, study) if record.version == trained]
+    made = [
+        {"version": event["version"], "when": f"{event['recorded_at']:%Y-%m-%d %H:%M} UTC"}
+        | {"by": event["recorded_by"], "reason": event["reason"]}
+        for event in registry.history(lake, study)
+    ]
+    return {"promotions": made[-_MOST_PROMOTIONS:], "promotion": model.challenge["scores"] if model.challenge else []}
 
 
 def _last_run_of_study(config: Config, job: str) -> Run | None:
-    """Several studies may share a lake."""
-    lake = Lake(config.lake)
-    if config.study is None or lake.version("runs") is None:
-        return None
-    runs = lake.query(f"SELECT * FROM runs WHERE job = '{job}' ORDER BY finished_at DESC", {"runs": None})
-    for row in runs.to_pylist():
-        if (facts := json.loads(row["facts"])).get("study") == config.study.name:
-            return Run(job, row["run_id"], row["started_at"], json.loads(row["versions"]), facts)
-    return None
+    return next(iter(runs_of_study(Lake(config.lake), job, config.study.name)), None) if config.study else None

@@ -1,6 +1,6 @@
 """The train job: runs the study on the last build, registers its model and writes its report. It needs no JVM."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,14 +9,21 @@ from fleetrisk import progress, registry
 from fleetrisk.cluster import ray_map
 from fleetrisk.config import Config
 from fleetrisk.config.fingerprint import study_input_settings
-from fleetrisk.config.study import Study
+from fleetrisk.config.study import LossLevel, Study
 from fleetrisk.errors import InputError
+from fleetrisk.evaluate.fitting import Candidate, fit_candidate
 from fleetrisk.evaluate.journal import kept_in
-from fleetrisk.pipeline.models import feature_fingerprint, study_of
+from fleetrisk.evaluate.preparation import prepare_fold
+from fleetrisk.models.catalogue import GUESS
+from fleetrisk.pipeline.fleet import Fleet
+from fleetrisk.pipeline.hindsight import with_hindsight
+from fleetrisk.pipeline.models import feature_fingerprint, standing, study_of
+from fleetrisk.pipeline.promotion import challenge, severity_recipe
 from fleetrisk.pipeline.reporting import draw_report
 from fleetrisk.registry.results import Records, records_of, save_results
 from fleetrisk.store import Lake, Run, last_build, record
-from fleetrisk.studies import RECIPES, draw_sample
+from fleetrisk.studies import RECIPES, Outcome, Sample, draw_sample
+from fleetrisk.studies.outcome import Finding
 
 
 @dataclass(frozen=True)
@@ -40,32 +47,59 @@ def train(config: Config) -> Trained:
             raise InputError(
                 f"the config's sources, rules or query are not those that {table} was built with: run `fleetrisk build`"
             )
-        run = Run("train", versions={table: build.versions[table]})
+        run, built = Run("train", versions={table: build.versions[table]}), build.facts.get("features", {})
         with progress.step(f"Reading {table}"):
-            sample = draw_sample(lake.read(table, run.versions[table]), study, build.facts.get("features", {}))
+            rows, fleet = lake.read(table, run.versions[table]), None
+            if config.scores_a_fleet and isinstance(study, LossLevel):
+                fleet = Fleet(config, study, lake, build, rows)
+            sample = draw_sample(fleet.shrunk_claims() if fleet else rows, study, built)
+            sample = with_hindsight(sample, rows, study, lake, build)
         with ray_map() as spread, kept_in(lake.root / "_unfinished" / study.name) as journal:
-            outcome = RECIPES[study.kind](sample, study, spread)
+            outcome, bundle, contest = RECIPES[study.kind](sample, study, spread), None, None
+            if outcome.selected and isinstance(study, LossLevel):
+                outcome = _with_fallback(outcome, sample, study)
+            if outcome.selected:
+                bundle = registry.Bundle(study.levels, feature_fingerprint(build), outcome.selected.predictor)
+            if outcome.selected and bundle and isinstance(study, LossLevel):
+                recipe = severity_recipe(bundle, outcome.selected.evidence, study, fleet.shrinkage if fleet else None)
+                if fleet:
+                    bundle = fleet.completed(bundle, recipe, spread)
+                    outcome, run.versions = fleet.added_to(outcome), run.versions | fleet.versions
+                contest = challenge(lake, bundle, recipe, rows, built, fleet, spread)
 
         results = save_results(lake, {"findings": pd.DataFrame(outcome.findings)} | outcome.tables)
         run.facts = {"study": study.name, "kind": study.kind, "results": results}
         findings, model = [finding.text for finding in outcome.findings], None
         if journal.resumed:
             findings.insert(0, f"Resumed from {journal.resumed:,} fits that an earlier run had finished.")
-        if outcome.selected:
-            predictor, evidence = outcome.selected
+        if outcome.selected and bundle:
+            evidence = outcome.selected.evidence
+            provenance = {"versions": run.versions, "config": study.model_dump(mode="json"), "results": results}
             model = registry.register(
                 lake,
                 study.name,
-                registry.Bundle(study.levels, feature_fingerprint(build), predictor),
+                bundle,
                 beats_guess=evidence["beats_guess"],
                 metrics=evidence,
-                provenance={"versions": run.versions, "config": study.model_dump(mode="json"), "results": results},
+                provenance=provenance | (fleet.provenance if fleet else {}),
+                challenge=contest,
             )
             run.facts["model_version"] = model.version
-            findings.append(_standing(lake, model))
+            findings.append(standing(lake, model))
         report = draw_report(config, run)
         record(lake, run)
     return Trained({name: records_of(table) for name, table in outcome.tables.items()}, model, report, findings)
+
+
+def _with_fallback(outcome: Outcome, sample: Sample, study: LossLevel) -> Outcome:
+    """Vehicles are not told apart by a model that is not shown to beat the class shares."""
+    assert outcome.selected is not None
+    if outcome.selected.evidence["beats_guess"]:
+        return outcome
+    guess = fit_candidate(Candidate(GUESS), prepare_fold(sample.scoring.everything, sample.scoring, study.seed), 0)
+    text = "Severity falls back to the class shares: every vehicle gets the same chances of each level."
+    findings = [*outcome.findings, Finding(text, "warning")]
+    return replace(outcome, findings=findings, selected=outcome.selected._replace(predictor=guess))
 
 
 def _input_of(study: Study, build: Run) -> str:
@@ -74,13 +108,3 @@ def _input_of(study: Study, build: Run) -> str:
         remedy = "run" if study.query else "add sources.claims, or a study.query, and run"
         raise InputError(f"the last build made no {table} table: {remedy} `fleetrisk build`")
     return table
-
-
-def _standing(lake: Lake, model: registry.ModelRecord) -> str:
-    in_use = registry.promoted(lake, model.study)
-    if in_use is None or model.promoted:
-        return f"Model {model.version} is in use."
-    return (
-        f"Model {model.version} is registered, and model {in_use.version} stays in use. "
-        f"To switch, run `fleetrisk models CONFIG promote {model.version}`."
-    )

@@ -13,6 +13,10 @@ from fleetrisk.telematics.catalogue import RATIOS
 RISKIEST = 20
 SCORE_BINS = 50
 QUANTILES = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
+_SHOWN = (
+    *("vehicle_id", "p_major", "p_general", "p_minor", "km", "trips", "ping_interval_s", "unobserved_share"),
+    *("rank", "rank_change", "expected_loss", "claim_rate", "reasons"),
+)
 _FEED_BANDS = {
     "ping_interval_s": {10: "up to 10 s", 30: "10 to 30 s", 120: "30 to 120 s", np.inf: "over 120 s"},
     "unobserved_share": {0.01: "up to 1%", 0.05: "1 to 5%", 0.2: "5 to 20%", np.inf: "over 20%"},
@@ -34,27 +38,37 @@ def ratio_tables(lake: Lake, version: int) -> Tables:
 
 
 def score_tables(lake: Lake, version: int, as_of: str) -> Tables:
+    held = lake.query("SELECT * FROM scores LIMIT 0", {"scores": version}).column_names
+    # Scores that an earlier release issued lack some columns.
+    lacking = "".join(f", CAST(NULL AS DOUBLE) AS {name}" for name in _SHOWN if name not in held)
+
     def query(sql: str) -> Records:
         views = (
-            f"WITH day AS (SELECT * FROM scores WHERE as_of = DATE '{date.fromisoformat(as_of)}'), "
-            "scored AS (SELECT * FROM day WHERE p_major IS NOT NULL) "
+            f"WITH day AS (SELECT *{lacking} FROM scores WHERE as_of = DATE '{date.fromisoformat(as_of)}'), "
+            "scored AS (SELECT *, coalesce(expected_loss, p_major) AS score FROM day WHERE p_major IS NOT NULL) "
         )
-        return records_of(lake.query(views + sql, {"scores": version}).to_pandas())
+        return records_of(lake.query(views + sql, {"scores": version}).to_pandas(integer_object_nulls=True))
 
-    bins = query(
-        f"SELECT least(floor(p_major * {SCORE_BINS}), {SCORE_BINS - 1}) AS bin, count(*) AS n "
-        "FROM scored GROUP BY 1 ORDER BY 1"
-    )
+    def distribution(column: str, name: str, top: float) -> Records:
+        bins = query(
+            f"SELECT least(floor({column} / {top!r} * {SCORE_BINS}), {SCORE_BINS - 1}) AS bin, count(*) AS n "
+            "FROM scored GROUP BY 1 ORDER BY 1"
+        )
+        edges = [top * place / SCORE_BINS for place in range(SCORE_BINS + 1)]
+        return [
+            {f"{name}_from": edges[int(row["bin"])], f"{name}_to": edges[int(row["bin"]) + 1], "vehicles": row["n"]}
+            for row in bins
+        ]
+
+    [highest], shown = query("SELECT max(expected_loss) AS loss FROM scored"), ", ".join(_SHOWN)
     return {
-        "riskiest_vehicles": query(
-            "SELECT vehicle_id, p_major, p_general, p_minor, km, trips, ping_interval_s, unobserved_share "
-            f"FROM scored ORDER BY p_major DESC, vehicle_id LIMIT {RISKIEST}"
+        "riskiest_vehicles": query(f"SELECT {shown} FROM scored ORDER BY score DESC, vehicle_id LIMIT {RISKIEST}"),
+        "rising_vehicles": query(
+            f"SELECT {shown} FROM scored WHERE rank_change > 0 ORDER BY rank_change DESC, vehicle_id LIMIT {RISKIEST}"
         ),
         "score_statuses": query("SELECT status, count(*) AS vehicles FROM day GROUP BY 1 ORDER BY 2 DESC, 1"),
-        "score_distribution": [
-            {"p_major_from": row["bin"] / SCORE_BINS, "p_major_to": (row["bin"] + 1) / SCORE_BINS, "vehicles": row["n"]}
-            for row in bins
-        ],
+        "score_distribution": distribution("p_major", "p_major", 1.0),
+        "loss_distribution": distribution("expected_loss", "loss", highest["loss"]) if highest["loss"] else [],
         "feed_correlations": [row for measure in _FEED_BANDS for row in query(_rank_correlation(measure))],
         "scores_by_feed": [row for measure in _FEED_BANDS for row in query(_by_band(measure))],
     }
@@ -66,7 +80,7 @@ def _rank_correlation(measure: str) -> str:
 
     return (
         f"SELECT '{measure}' AS measure, count(*) AS vehicles, round(corr(x, y), 6) AS rank_correlation "
-        f"FROM (SELECT {midrank(measure)} AS x, {midrank('p_major')} AS y FROM scored WHERE {measure} IS NOT NULL)"
+        f"FROM (SELECT {midrank(measure)} AS x, {midrank('score')} AS y FROM scored WHERE {measure} IS NOT NULL)"
     )
 
 
@@ -75,6 +89,6 @@ def _by_band(measure: str) -> str:
     cases = " ".join(f"WHEN {measure} <= {top} THEN '{band}'" for top, band in closed)
     return (
         f"SELECT '{measure}' AS measure, CASE {cases} ELSE '{last}' END AS band, count(*) AS vehicles, "
-        f"round(avg(p_major), 6) AS mean_p_major FROM scored WHERE {measure} IS NOT NULL "
-        f"GROUP BY 2 ORDER BY min({measure})"
+        f"round(avg(p_major), 6) AS mean_p_major, round(avg(expected_loss), 2) AS mean_loss "
+        f"FROM scored WHERE {measure} IS NOT NULL GROUP BY 2 ORDER BY min({measure})"
     )

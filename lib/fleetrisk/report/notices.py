@@ -1,5 +1,6 @@
 """Findings about the fleet and its scores, which change without the study's being run again."""
 
+from fleetrisk.models.catalogue import GUESS
 from fleetrisk.registry.results import Records
 from fleetrisk.report.layout import Tables
 from fleetrisk.report.words import label
@@ -17,9 +18,13 @@ def about_scores(tables: Tables, studied_version: int | None) -> Records:
     version, vehicles = model["model_version"], sum(row["vehicles"] for row in tables["score_statuses"])
     scored = sum(row["vehicles"] for row in tables["score_distribution"])
     text = f"Model {version} scored {scored:,} of {vehicles:,} vehicles as of {model['as_of']}."
-    if riskiest := tables["riskiest_vehicles"]:
-        top = riskiest[0]
-        text += f" The riskiest, {top['vehicle_id']}, has a {top['p_major']:.0%} chance that a crash would be major."
+    for top in tables["riskiest_vehicles"][:1]:
+        chance = f"a {top['p_major']:.0%} chance that a crash would be major"
+        if top["expected_loss"] is not None:
+            text += f" The riskiest, {top['vehicle_id']}, has an expected loss of {top['expected_loss']:,.0f} a year"
+            text += f" and {chance}."
+        elif model["model"] != GUESS:
+            text += f" The riskiest, {top['vehicle_id']}, has {chance}."
     notices = [notice(text)]
     if version != studied_version:
         record = "beat" if model["beats_guess"] else "was not shown to beat"

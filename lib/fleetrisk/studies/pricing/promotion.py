@@ -25,7 +25,7 @@ _TIE = 1e-9
 
 def same_severity(one: SeverityRecipe, other: SeverityRecipe) -> bool:
     def essence(recipe: SeverityRecipe) -> object:
-        budget = recipe.study.wgan if recipe.candidate.treatment == "wgan" else None
+        budget = (recipe.study.wgan, recipe.study.sweep) if recipe.candidate.treatment == "wgan" else None
         inputs = set(recipe.features), recipe.shrinkage.credible, budget
         return GUESS if recipe.candidate.model == GUESS else (recipe.candidate, inputs)
 
