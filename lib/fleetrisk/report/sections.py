@@ -6,6 +6,7 @@ from fleetrisk.report.layout import Chart, Section, Table
 from fleetrisk.report.words import label
 
 SECTIONS = (
+    *pricing.SECTIONS,
     *hierarchical.SECTIONS,
     *factors.SECTIONS,
     *moderation.FIRST,
@@ -13,7 +14,6 @@ SECTIONS = (
     *moderation.LAST,
     *loss_level.SECTIONS,
     *classifiers.SECTIONS,
-    *pricing.SECTIONS,
     Section(
         "Driving ratios",
         "The spread over vehicle-years. A dot is the median, a bar the middle half, and a line runs from 5% to 95%.",
