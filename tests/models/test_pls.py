@@ -129,8 +129,29 @@ def test_y_must_match_the_rows(table):
     y = table.pop("severe")
     with pytest.raises(InputError, match="another order"):
         model().fit(table, y[::-1])
-    with pytest.raises(InputError, match="'severe' of construct 'severity', so it needs shape"):
-        model().fit(table, y[1:])
+    for wrong in (y[1:], "severe"):
+        with pytest.raises(InputError, match="'severe' of construct 'severity', so it needs shape"):
+            model().fit(table, wrong)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_no_unit_is_too_small_or_too_large(table, unit):
+    rescaled = table.assign(width=table["width"] * unit)
+    pd.testing.assert_frame_equal(model().fit_transform(rescaled), model().fit_transform(table))
+
+
+def test_a_reliability_above_one_fails_its_check():
+    a, noise, error = np.random.default_rng(0).normal(size=(3, 500))
+    # `b` goes with `a`, but hardly with the outcome.
+    table = pd.DataFrame({"a": a, "b": a + noise, "y": a - 0.8 * noise + error})
+    fit = PLSPathModel({"road": ["a", "b"], "severity": ["y"]}, [("road", "severity")]).fit(table)
+    check = fit.checks_.set_index("criterion").loc["rho_a"]
+    assert check["value"] > 1 and not check["passed"]
+
+
+def test_a_bad_seed_is_named(table):
+    with pytest.raises(InputError, match="random_state is -1"):
+        model().fit(table).bootstrap(table, random_state=-1)
 
 
 def test_missing_values_are_refused_dropped_or_filled(table):
@@ -179,6 +200,11 @@ def test_a_stored_model_scores_the_same(table):
         ({"constructs": CONSTRUCTS | {"age": ["years"]}}, "lacks indicator 'years' of construct 'age'"),
         ({"constructs": CONSTRUCTS | {"age": ["severe"]}}, "under construct 'age' and again under 'severity'"),
         ({"constructs": ["road"]}, "must map"),
+        ({"constructs": CONSTRUCTS | {"road": [["width"]]}}, "'road' lists .* no column's name"),
+        ({"constructs": CONSTRUCTS | {"road": {"width", "lanes"}}}, "'road' holds a set"),
+        ({"paths": [set(path) for path in PATHS]}, "paths holds a set"),
+        ({"moderation": iter(MODERATION)}, "moderation holds an iterator"),
+        ({"mode_b": iter(["road"])}, "mode_b holds an iterator"),
         ({"missing": "zero"}, "missing is 'zero'"),
         ({"max_iter": 0}, "max_iter is 0"),
         ({"tol": 0}, "tol is 0"),

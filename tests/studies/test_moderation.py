@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 from pydantic import ValidationError
+from scipy.special import logit
 from sklearn.metrics import precision_recall_fscore_support
 
 import fleetrisk
@@ -111,6 +112,7 @@ def test_the_report_draws_every_table(linear, tmp_path):
     assert "Other results" not in page and page.count("moderation found</h3>") == 2
     for title in ("Paths to severity", "What moves the predictions most", "Dependence on", "Where to look first"):
         assert title in page
+    assert "Sizes of the interactions" in page
 
 
 def both_stages(table, study, flip=None):
@@ -135,6 +137,21 @@ def test_a_folds_outcomes_reach_neither_its_predictions_nor_its_shap():
     assert not set(results.groups[own]) & set(results.groups[~own])
     assert (chances[own] == flipped_chances[own]).all() and (chances[~own] != flipped_chances[~own]).any()
     pd.testing.assert_frame_equal(shap[own], flipped_shap[own])
+
+
+@pytest.mark.parametrize("model", ["neural_network", "xgboost", "random_forest", "svm"])
+def test_shap_explains_the_very_predictions_that_were_scored(model):
+    study = Moderation(**QUICK | {"models": [model], "search": {"trials": 2}, "folds": 2})
+    data = draw_sample(pa.Table.from_pandas(segments("linear", rows=300)), study, {}).explaining
+    folds, candidate = folds_of(data, study), Candidate(model, "class_weights")
+    first = first_stage(data, data.groups, study, serial_map)
+    experiment, latents = on_latent_scores(Experiment.prepare(data, folds, 0), first, study)
+    results = experiment.cross_validate([candidate], study.search)
+    sums = explain(experiment, latents, data.frame, results, candidate, study).values.sum(axis=1)
+    chances = {own.model: each for own, each in results.predictions}[model].probabilities[:, 1]
+    # What is left is the background's mean, which is one number in each fold.
+    left = logit(chances) - sums[np.concatenate([fold.test for fold in folds])].to_numpy()
+    assert sums.std() > 0.05 and pd.Series(left).groupby(results.fold).std().max() < 1e-4
 
 
 def test_averages_agree_with_scikit_learn():

@@ -101,6 +101,14 @@ FIRST = (
                 arrange=lambda records: _with_interval("coefficient", [r for r in records if not r["interaction"]]),
             ),
             Table(
+                "paths",
+                "Sizes of the interactions",
+                {"source": term, "coefficient": "+.3f", "f2": ".4f", "effect_size": "", "vif": ".2f"},
+                "A size is no evidence: the tests are under Moderation.",
+                folded=True,
+                arrange=lambda records: _with_interval("coefficient", [r for r in records if r["interaction"]]),
+            ),
+            Table(
                 "indirect_effects",
                 "Direct, indirect and total effects",
                 _ENDS | {"effect": "", "estimate": "+.3f", "p_value": "p"},

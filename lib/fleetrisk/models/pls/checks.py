@@ -1,22 +1,30 @@
 """Judges a fit's tables against the customary thresholds, using only the criteria that suit each construct."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
 
+from fleetrisk.models.pls.algorithm import NEGLIGIBLE
+
 _RULES = {
     "loading": (">=", 0.708),
     "alpha": (">=", 0.7),
-    "rho_a": (">=", 0.7),
+    "rho_a": ("<= 1 and >=", 0.7),
     "rho_c": (">=", 0.7),
     "ave": (">=", 0.5),
     "htmt": ("<", 0.9),
     "indicator_vif": ("<", 5),
     "path_vif": ("<", 5),
 }
-_COMPARISONS = {">=": operator.ge, ">": operator.gt, "<": operator.lt}
+_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
+    ">=": operator.ge,
+    ">": operator.gt,
+    "<": operator.lt,
+    # No reliability exceeds 1. rho_A does where the weights fit no common factor.
+    "<= 1 and >=": lambda value, bound: bound <= value <= 1 + NEGLIGIBLE,
+}
 
 
 def check_table(

@@ -29,9 +29,12 @@ def explain(structure: Structure, fit: Estimate, settings: Settings, kind: int, 
         sources = structure.predictors[construct]
         scores = score_correlation(structure, fit.correlation, fit.weights)[0]
         tied = structure.named(sources[_dependent(scores[np.ix_(sources, sources)])])
-        remedy = f"{some(tied)} determine each other. Remove one from paths or moderation."
+        remedy = f"{some(tied)} determine each other. Remove one of these constructs, or its path or moderation."
     elif kind == Fault.NOT_CONVERGED:
-        remedy = f"they still moved after max_iter={settings.max_iter} steps. Raise it, or split the construct."
+        remedy = (
+            f"they still moved after max_iter={settings.max_iter} steps. Split the construct, remove one of its "
+            "paths, or allow PLSPathModel more steps."
+        )
     elif kind == Fault.UNRELATED:
         remedy = "nothing decides their weights. Add a path, or keep one indicator."
     else:

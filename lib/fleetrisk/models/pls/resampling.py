@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
+from fleetrisk.errors import InputError
 from fleetrisk.models.pls import quantities
 from fleetrisk.models.pls.algorithm import Estimate, Fault, Settings, estimate, loadings
 from fleetrisk.models.pls.faults import reason
@@ -38,7 +39,12 @@ class Refits:
 
 
 def seed_from(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(2**31))
+    try:
+        return int(check_random_state(random_state).randint(2**31))
+    except ValueError:
+        raise InputError(
+            f"random_state is {random_state!r}, but must be None, a RandomState or a whole number from 0 to 2**32 - 1."
+        ) from None
 
 
 def drawn(seed: int, resample: int, units: int) -> np.ndarray:

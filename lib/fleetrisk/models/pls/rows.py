@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_list_like
+from scipy.linalg import norm
 
 from fleetrisk.errors import InputError
 from fleetrisk.models.ordinal.labels import require_same_order, some
@@ -43,7 +44,8 @@ def training_rows(structure: Structure, X: Any, y: Any, missing: str) -> Rows:
                 f"{len(column):,} rows of the fit. Remove it from constructs."
             )
         column[gaps] = centre[place] = known.mean()
-        scale[place] = column.std(ddof=1)
+        # This norm neither overflows nor underflows, whatever the unit.
+        scale[place] = norm(column - centre[place]) / np.sqrt(len(column) - 1)
         values[:, place + 1] = (column - centre[place]) / scale[place]
         filled += int(gaps.sum())
     return Rows(values, used, centre, scale, filled)
@@ -73,7 +75,7 @@ def _from_y(structure: Structure, X: Any, y: Any) -> dict[Any, pd.Series]:
     absent = [name for name in structure.indicators_of(structure.outcomes) if name not in X.columns]
     if y is None or not absent:
         return {}
-    given = pd.DataFrame(y)
+    given = pd.DataFrame(y if is_list_like(y) else [y])
     if set(absent) <= set(given.columns):
         given = given[absent]
     if given.shape != (len(X), len(absent)):

@@ -1,14 +1,14 @@
 """A path model's constructs, paths and interactions: checked, then held as positions."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
-from pandas.api.types import is_list_like
+from pandas.api.types import is_hashable, is_list_like
 
 from fleetrisk.errors import InputError
 from fleetrisk.models.ordinal.labels import some
@@ -99,7 +99,7 @@ def read_structure(constructs: Any, paths: Any, moderation: Any, mode_b: Any) ->
     names = list(blocks)
     arrows = _read_tuples(paths, "paths", ("source", "target"), names)
     moderations = _read_tuples(moderation, "moderation", ("source", "moderator", "target"), names)
-    formative = _listed(mode_b)
+    formative = _listed(mode_b, "mode_b", ordered=False)
     _require_known(formative, "mode_b", names)
     _check_moderations(moderations, arrows, names)
     _check_graph(arrows, names)
@@ -118,19 +118,25 @@ def read_structure(constructs: Any, paths: Any, moderation: Any, mode_b: Any) ->
     )
 
 
-def _listed(values: Any) -> list[Any]:
+def _listed(values: Any, option: str, ordered: bool = True) -> list[Any]:
+    """An iterator would be empty at the second fit, and a set's order would choose signs and directions."""
+    if isinstance(values, Iterator) or (ordered and isinstance(values, set | frozenset)):
+        kind = "an iterator, which a fit uses up" if isinstance(values, Iterator) else "a set, which has no order"
+        raise InputError(f"{option} holds {kind}. Give a list.")
     return list(values) if is_list_like(values) else [] if values is None else [values]
 
 
 def _read_blocks(constructs: Any) -> dict[str, list[Any]]:
     if not isinstance(constructs, Mapping) or not constructs or not all(isinstance(name, str) for name in constructs):
         raise InputError("constructs must map each construct's name to its indicators, as in {'road': ['aadt']}.")
-    blocks = {name: _listed(indicators) for name, indicators in constructs.items()}
+    blocks = {name: _listed(indicators, f"Construct {name!r}") for name, indicators in constructs.items()}
     owners: dict[Any, str] = {}
     for name, indicators in blocks.items():
         if not indicators:
             raise InputError(f"Construct {name!r} has no indicators. Give it a column, or remove it from constructs.")
         for indicator in indicators:
+            if not is_hashable(indicator):
+                raise InputError(f"Construct {name!r} lists {indicator!r}, which is no column's name. Flatten it.")
             if indicator in owners:
                 raise InputError(
                     f"Indicator {indicator!r} is listed under construct {owners[indicator]!r} and again under "
@@ -142,8 +148,8 @@ def _read_blocks(constructs: Any) -> dict[str, list[Any]]:
 
 def _read_tuples(given: Any, option: str, parts: tuple[str, ...], names: list[str]) -> list[tuple[str, ...]]:
     entries = []
-    for entry in _listed(given):
-        if len(listed := _listed(entry)) != len(parts):
+    for entry in _listed(given, option):
+        if len(listed := _listed(entry, option)) != len(parts):
             raise InputError(f"{option} is a list of ({', '.join(parts)}), but holds {entry!r}.")
         _require_known(listed, option, names)
         entries.append(tuple(listed))
