@@ -75,6 +75,12 @@ def test_marginal_effects_sum_to_0_in_each_state_and_are_set_against_straight_dr
     assert speeding["against_reference"]["reversing"] > 0.02
 
 
+def test_the_overall_marginal_effect_counts_each_state_by_its_rows(tables):
+    effects = tables["marginal_effects"].query("term == 'speeding_duration_ratio' and level == 'general'")
+    by_state, rows = effects.set_index("state")["estimate"], tables["state_flows"].groupby("state")["rows"].sum()
+    assert by_state[None] == pytest.approx(np.average(by_state[rows.index], weights=rows), rel=0.02)
+
+
 def test_a_term_that_was_left_out_gets_its_effect_in_its_twin_s_place(tables):
     twin = tables["omitted_terms"].set_index("term").loc["speeding_mileage_ratio"]
     assert twin["closest_term"] == "speeding_duration_ratio"

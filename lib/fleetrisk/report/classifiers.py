@@ -50,7 +50,7 @@ def audit(table: pd.DataFrame) -> Iterator[Panel]:
         axes.scatter(honest, rows, color=BLUE, s=26, zorder=3, label="honest")
         axes.scatter(optimistic, rows, facecolor="white", edgecolor=RED, s=26, zorder=3, label="optimistic")
         name_rows(axes, list(names))
-        axes.set_xlim(None, 1.02)
+        axes.set_xlim(min(honest.min(), optimistic.min()) - 0.04, 1.02)
         figure.legend(loc="outside lower center", ncols=2)
         yield label(score), figure
 

@@ -121,8 +121,8 @@ SECTIONS = of_kind(
     ),
     Section(
         "States",
-        "What the vehicle was doing when it crashed. All states share their slopes, so their marginal effects differ "
-        "only because their crashes start from different chances.",
+        "By default, what the vehicle was doing when it crashed. All states share their slopes, so their marginal "
+        "effects differ only because their crashes start from different chances.",
         (
             Chart("state_flows", own.sankey),
             Table(

@@ -70,7 +70,8 @@ def marginal_effects(specification: Specification, reference: str | None) -> pd.
     if not shown:
         return pd.DataFrame()
     features = list({logit.terms.column_of(term): 0 for term in logit.terms.chosen if term.name in shown})
-    parts = [logit.fit.marginal_effects(features=features).assign(group=None)]
+    # Averaging over the random intercept's normal would count a rare state as much as a common one.
+    parts = [specification.main.fit.marginal_effects(features=features).assign(group=None)]
     if specification.state:
         by = "group" if logit.states is not None else logit.data.frame[specification.state].to_numpy()
         parts.append(logit.fit.marginal_effects(by, features=features))
