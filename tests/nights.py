@@ -3,6 +3,7 @@
 import shutil
 import socket
 import time
+from contextlib import suppress
 from ipaddress import ip_address
 
 import psutil
@@ -91,12 +92,19 @@ def family(process):
         return []
 
 
+def running(name, *processes):
+    """Those of their descendants that have the name in their command line."""
+    found = []
+    for member in (member for process in processes for member in family(process)[1:]):
+        with suppress(psutil.NoSuchProcess):
+            found += [member] if name in " ".join(member.cmdline()) else []
+    return found
+
+
 def end(process):
     for member in family(process):
-        try:
+        with suppress(psutil.NoSuchProcess):
             member.kill()
-        except psutil.NoSuchProcess:
-            continue
     process.wait()
 
 

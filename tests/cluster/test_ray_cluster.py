@@ -5,16 +5,14 @@ import os
 import secrets
 import subprocess
 import tempfile
-from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-import psutil
 import pytest
 
 from fleetrisk.cluster import ray_map
 from fleetrisk.errors import FleetriskError
-from nights import copy_of, family, free_port, models_of, outside_sockets, until
+from nights import copy_of, free_port, models_of, outside_sockets, running, until
 
 # `ray start` refuses to join a second node while Ray is confined to loopback; Ray's own class for this does not.
 NODES = """
@@ -22,19 +20,11 @@ import signal, sys
 from ray.cluster_utils import Cluster
 room = {"object_store_memory": 200_000_000, "dashboard_agent_listen_port": 0}
 head = {"num_cpus": 0, "include_dashboard": True, "dashboard_host": "127.0.0.1", "dashboard_port": int(sys.argv[1])}
-cluster = Cluster(initialize_head=True, head_node_args=room | head | {"temp_dir": sys.argv[2]})
+cluster = Cluster(initialize_head=True, head_node_args=room | head)
 cluster.add_node(num_cpus=2, **room)
 print("nodes:", len(cluster.list_all_nodes()), flush=True)
 signal.pause()
 """
-
-
-def busy_worker(cluster):
-    for process in family(cluster):
-        with suppress(psutil.NoSuchProcess):
-            if "".join(process.cmdline()).startswith("ray::_run"):
-                return process
-    return None
 
 
 @pytest.mark.slow
@@ -46,6 +36,7 @@ def test_the_same_as_in_process_though_a_worker_is_killed(install, morning, retr
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         environment = {
             "HOME": home,
+            "RAY_TMPDIR": home,
             "PATH": f"{python / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
@@ -53,7 +44,7 @@ def test_the_same_as_in_process_though_a_worker_is_killed(install, morning, retr
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": token,
         }
-        cluster = start("cluster", python / "bin/python", "-c", NODES, port, home, **environment)
+        cluster = start("cluster", python / "bin/python", "-c", NODES, port, **environment)
         until(lambda: "nodes:" in cluster.said() or cluster.poll() is not None)
         assert "nodes: 2" in cluster.said()
 
@@ -63,9 +54,9 @@ def test_the_same_as_in_process_though_a_worker_is_killed(install, morning, retr
 
         command = python / "bin/ray", "job", "submit", "--address", f"http://127.0.0.1:{port}", "--"
         job = start("job", *command, "python", python / "jobs/train.py", config.folder / "fleet.yaml", **environment)
-        worker = until(lambda: busy_worker(cluster) or job.poll() is not None)
+        busy = until(lambda: running("ray::_run", cluster) or job.poll() is not None)
         assert job.poll() is None, job.said()
-        worker.kill()
+        busy[0].kill()
         assert outside_sockets(cluster, job) == []
         assert job.wait() == 0, job.said()
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from nights import assert_same, copy_of, family, free_port, listens, outside_sockets, until
+from nights import assert_same, copy_of, free_port, listens, outside_sockets, running, until
 
 pytestmark = pytest.mark.slow
 
@@ -42,11 +42,11 @@ def test_the_same_as_in_process_though_an_executor_is_killed(install, evening, m
     until(lambda: any(config.lake.glob("_staging/*/trips/.*")) or build.poll() is not None, 600)
     assert build.poll() is None, build.said()[-3000:]
     # Both die, as either may be the one that is writing.
-    executors = [family(worker)[1] for worker in cluster[1:]]
-    assert all("CoarseGrainedExecutorBackend" in " ".join(executor.cmdline()) for executor in executors)
+    assert outside_sockets(*cluster, build) == []
+    executors = running("CoarseGrainedExecutorBackend", *cluster)
+    assert len(executors) == 2
     for executor in executors:
         executor.kill()
-    assert outside_sockets(*cluster, build) == []
     assert build.wait() == 0, build.said()[-3000:]
     assert "Lost executor" in build.said()
 

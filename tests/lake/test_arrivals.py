@@ -19,7 +19,7 @@ from traces import Trace, configure
 
 TABLES = (
     *("trips", "vehicle_days", "ping_years", "vehicle_years", "vehicle_months"),
-    *("vehicles", "claims", "claim_features", "rejects"),
+    *("vehicles", "claims", "claim_features", "rejects", "stray_pings"),
 )
 SOURCES = {"pings": {"path": "pings"}, "vehicles": {"path": "vehicles.csv"}, "claims": {"path": "claims/*.csv"}}
 START = pd.Timestamp("2022-12-24")
@@ -45,7 +45,12 @@ def events(random):
     pings = fleet_pings()
     weeks = (pings.time - START.tz_localize("UTC")).dt.days // random.choice([5, 8])
     late = random.random(len(pings)) < 0.02 * (weeks == random.integers(5))
-    made = [(f"pings/{week}.csv", rows.to_csv(index=False)) for week, rows in pings[~late].groupby(weeks)]
+    # Every file has a ping from a stuck clock, and one of a trip that no file holds whole.
+    stuck = Trace("B", "2021-08-19 09:00", seconds=300, load=0).drive(45, 60).pings
+    made = [
+        (f"pings/{week}.csv", pd.concat([rows, stuck.iloc[[0, week + 1]]]).to_csv(index=False))
+        for week, rows in pings[~late].groupby(weeks)
+    ]
     made += [("pings/late.csv", pings[late].to_csv(index=False))]
     spoilt = pings[weeks == (week := random.integers(5))]
     made += [(f"pings/{week}.csv", spoilt.assign(time=spoilt.time + timedelta(3))[::2].to_csv(index=False))]

@@ -35,6 +35,7 @@ FILES = pa.schema(
         "columns": pa.list_(pa.string()),
         "unread": pa.list_(pa.string()),
         "days": pa.list_(pa.date32()),  # in UTC, with an accepted ping
+        "stray_days": pa.list_(pa.int32()),  # those whose pings are all in `stray_pings`, counted from 1970
     }
 )
 Record = dict[str, Any]
@@ -57,6 +58,10 @@ def identities(files: Iterable[SourceFile]) -> dict[str, Identity]:
 
 def identity_of(record: Record) -> Identity:
     return record["size"], record["modified_ns"], record["settings"]
+
+
+def days_in_file_alone(record: Record) -> set[int]:
+    return set(record["days"]).difference(record.get("stray_days") or ())
 
 
 def is_gathered(file: SourceFile) -> bool:
@@ -84,6 +89,7 @@ def new_records(tallies: Sequence[tuple[SourceFile, Tally]], read_at: datetime) 
             "columns": sorted(tally.columns),
             "unread": sorted(tally.unread),
             "days": sorted(tally.days),
+            "stray_days": sorted(day for day, pings in tally.strays.items() if pings == tally.days[day]),
         }
         for file, tally in tallies
     ]

@@ -178,4 +178,5 @@ def watched(spark: SparkSession, title: str) -> Iterator[None]:
         finally:
             finished.set()
             follower.join()
-            context.cancelJobGroup(group)
+            if sys.exc_info()[0]:  # Spark warns of a group that has no jobs left
+                context.cancelJobGroup(group)

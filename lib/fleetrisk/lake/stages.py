@@ -1,13 +1,15 @@
 """The Spark side of a build, in order: read and check everything, then commit table by table."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
-from fleetrisk.lake import delta, months, quality, records
+from fleetrisk.lake import delta, months, quality, records, strays
 from fleetrisk.lake.claim_features import commit_claim_features
 from fleetrisk.lake.features import vehicle_years
 from fleetrisk.lake.inputs import feature_inputs
@@ -17,6 +19,7 @@ from fleetrisk.lake.study_input import commit_study_input
 from fleetrisk.lake.trips import TripPass
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import REJECTS
+from fleetrisk.store import Run
 from fleetrisk.store.upkeep import FILE_BYTES
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.regions import load_layer
@@ -32,8 +35,9 @@ def make_tables(work: Workspace, plan: Plan) -> None:
         with work.step("Writing " + ", ".join(own)):
             for name, rows in own.items():
                 work.commit(name, rows)
-    if scope is not None:
-        _commit_trips(work, scope)
+    if plan.pings:
+        _commit_strays(work, plan.pings)
+    changed = None if scope is None else _commit_trips(work, scope)
     _commit_rejects(work)
     if plan.pings:
         work.run.facts["capacities"] = work.run.versions["vehicles"] if work.config.sources.vehicles else None
@@ -41,7 +45,7 @@ def make_tables(work: Workspace, plan: Plan) -> None:
         quality.describe_pings(work)
     if plan.pings or work.config.sources.claims:
         quality.describe_features(work)
-    since = None if scope is None else _date(min(scope.rewritten or [0]))
+    since = None if changed is None else _date(min(changed.rewritten or [0]))
     if plan.claim_features:
         commit_claim_features(work, since)
     if plan.vehicle_months:
@@ -75,13 +79,34 @@ def _stage_trips(work: Workspace, plan: Plan, changes: Changes, new_vehicles: Da
     return scope if scope.rewritten != () else None
 
 
-def _commit_trips(work: Workspace, scope: Scope) -> None:
-    spans = [[_date(day) for day in span] for span in scope.spans()]
+def _commit_strays(work: Workspace, changes: Changes) -> None:
+    new = work.staging.read(strays.TABLE, strays.STRAYS)
+    if strays.TABLE not in work.run.versions:
+        if len(new):
+            work.commit(strays.TABLE, new)
+    elif changes.withdrawn:
+        old = work.lake.read(strays.TABLE, work.run.versions[strays.TABLE]).cast(strays.STRAYS)
+        withdrawn = pc.field("file_id").isin([record["file_id"] for record in changes.withdrawn])
+        work.commit(strays.TABLE, pa.concat_tables([old.filter(~withdrawn), new]))
+    elif len(new):
+        work.run.versions[strays.TABLE] = work.lake.write(strays.TABLE, new, "append")
+
+
+def _conditions(days: Sequence[tuple[int, int]]) -> tuple[str, str]:
+    """For the rows of `trips` and of `vehicle_days` in these spans."""
+    spans = [[_date(day) for day in span] for span in days]
     touching = " OR ".join(f"end_time >= TIMESTAMP'{first}' AND start_time < TIMESTAMP'{end}'" for first, end in spans)
     within = " OR ".join(f"day >= DATE'{first}' AND day < DATE'{end}'" for first, end in spans)
+    return touching, within
+
+
+def _commit_trips(work: Workspace, scope: Scope) -> Scope:
+    """Returns the part of the scope in which the driving may have changed."""
+    touching, within = _conditions(scope.spans())
     with work.step("Writing trips"):
         work.commit("trips", _in_time_order(work, "trips", TRIPS, "end_time"), touching or None)
         work.commit("vehicle_days", _in_time_order(work, "vehicle_days", VEHICLE_DAYS, "day"), within or None)
+    scope = _changed(work, scope)
     with work.step("Summing trips into vehicle years"):
         inputs, years = feature_inputs(work.spark, work.lake, work.run, with_vehicles=False), None
         if touched := _years(scope):
@@ -89,6 +114,25 @@ def _commit_trips(work: Workspace, scope: Scope) -> None:
             days = inputs.vehicle_days.where(quality.days_of(touched))
             inputs = replace(inputs, trips=inputs.trips.where(years), vehicle_days=days)
         work.commit("vehicle_years", vehicle_years(inputs), years)
+    return scope
+
+
+def _changed(work: Workspace, scope: Scope) -> Scope:
+    """Old days are mostly rewritten for a stray ping that changes no trip, and then no feature since is stale."""
+    if scope.read is None:
+        return scope
+
+    def driving(run: Run, span: tuple[int, int]) -> list[pa.Table]:
+        touching, within = _conditions([span])
+        silences = f"SELECT vehicle_id, day, unobserved_m FROM vehicle_days WHERE {within} AND unobserved_m > 0"
+        queries = {"trips": f"SELECT * FROM trips WHERE {touching}", "vehicle_days": silences}
+        return [work.lake.query(f"{sql} ORDER BY 1, 2", {name: run.versions[name]}) for name, sql in queries.items()]
+
+    *earlier, last = scope.spans()
+    spans = [*(span for span in earlier if driving(work.published, span) != driving(work.run, span)), last]
+    rewritten = [day for span in spans for day in range(*span)]
+    runs = (range(*span) for span in Scope(scope.read).spans())
+    return Scope(tuple(rewritten), tuple(day for run in runs if not set(run).isdisjoint(rewritten) for day in run))
 
 
 def _in_time_order(work: Workspace, table: str, schema: pa.Schema, time: str) -> DataFrame:

@@ -1,6 +1,6 @@
 """What Spark's Python workers run during a build. They read and write with Arrow, and need no session."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +11,7 @@ import pyarrow as pa
 from fleetrisk.config.columns import SOURCE_COLUMNS, Column
 from fleetrisk.config.rules import Rules
 from fleetrisk.config.sources import PingPart
+from fleetrisk.lake import strays
 from fleetrisk.lake.staging import Staging
 from fleetrisk.sources import ARROW_TYPES, REJECTS, Batch, Piece, Tally, read
 from fleetrisk.telematics.packing import pack
@@ -22,6 +23,8 @@ from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
 
 Tallies = dict[str, Tally]
 """By file id."""
+RECALLED = "recalled"
+"""Where a pass finds the stray pings of the files that it does not read."""
 
 
 def table_schema(columns: Sequence[Column], with_file: bool) -> pa.Schema:
@@ -65,11 +68,14 @@ class PingReading:
     """When each file that is already counted was first read, and its `max_late_days`. It is judged as it was then."""
 
     def blocks(self, task: str, pieces: Sequence[Piece], tallies: Tallies) -> Iterator[pa.RecordBatch]:
-        """Also counts new files into `tallies`, and stages their rejects."""
-        with self.staging.writer("rejects", f"pings-{task}", REJECTS) as rejects:
+        """Also counts new files into `tallies`, and stages their rejects and strays."""
+        with (
+            self.staging.writer("rejects", f"pings-{task}", REJECTS) as rejects,
+            self.staging.writer(strays.TABLE, task, strays.STRAYS) as stray_rows,
+        ):
 
             def screened(batch: Batch) -> Iterator[pa.Table]:
-                days = None
+                days: Counter[int] = Counter()
                 if batch.columns:
                     part = cast(PingPart, batch.file.part)
                     pings, days = screen(
@@ -80,11 +86,17 @@ class PingReading:
                     tally = tallies.setdefault(batch.file.id, Tally())
                     tally.count(batch)
                     tally.days.update(days)
+                    if far := strays.far_days(days):
+                        tally.strays.update(far)
+                        stray_rows.add(strays.set_aside(pings, far, batch.file.id))
                     for refusal in batch.refusals:
                         rejects.add(refusal.rejects)
 
             batches = (batch for piece in pieces for batch in read(piece, SOURCE_COLUMNS["pings"], self.timezone))
             yield from pack((pings for batch in batches for pings in screened(batch)), self.buckets, self.days)
+
+    def stray_blocks(self, parts: Mapping[str, int]) -> Iterator[pa.RecordBatch]:
+        return pack([strays.as_screened(self.staging.read(RECALLED, strays.STRAYS), parts)], self.buckets, self.days)
 
 
 def stage_trips(

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import AccumulatorParam, TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from fleetrisk.config.places import remove_folder
 from fleetrisk.errors import InputError
-from fleetrisk.lake.inventory import Changes, Record, file_names, new_records
-from fleetrisk.lake.tasks import PingReading, Tallies, stage_trips
+from fleetrisk.lake import strays
+from fleetrisk.lake.inventory import Changes, Record, days_in_file_alone, file_names, new_records
+from fleetrisk.lake.tasks import RECALLED, PingReading, Tallies, stage_trips
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import SourceFile, Tally, checked_tallies, group_pieces
 from fleetrisk.telematics import speed_units
@@ -59,38 +61,56 @@ class TripPass:
         changes = self._changes
         if everything or not changes.standing:
             _require(changes.expired)
-            self._pass(changes.new, Scope())
+            self._pass(changes.new, Scope(), {})
             return Scope()
         if changes.new:
             with self._work.step("Surveying new pings"):
-                blocks, reports = self._read(changes.new, buckets=1, days=())
+                blocks, reports = self._read(changes.new, buckets=1, days=(), recalled={})
                 blocks.collect()
             self._take_tallies(reports.value)
-        days = {file.id: tally.days.keys() for file, tally in self.tallies}
+        days = {file.id: set(tally.days) for file, tally in self.tallies}
         dirty = set(also_dirty).union(*days.values(), *(record["days"] for record in changes.withdrawn))
-        days |= {record["file_id"]: record["days"] for record in changes.standing}
+        with_pings = set().union(*days.values(), *(record["days"] for record in changes.standing))
+        days |= {record["file_id"]: days_in_file_alone(record) for record in changes.standing}
         files = [*(file for file, _ in changes.unchanged), *changes.new]
         extra_days = 0
         while True:
-            scope = Scope.around(dirty, set().union(*days.values()), limits_of(self._settings.rules), extra_days)
+            scope = Scope.around(dirty, with_pings, limits_of(self._settings.rules), extra_days)
             read = set(scope.read or ())
-            _require([record for record in changes.expired if not read.isdisjoint(record["days"])])
-            if self._pass([file for file in files if not read.isdisjoint(days[file.id])], scope):
+            _require([record for record in changes.expired if not read.isdisjoint(days[record["file_id"]])])
+            recalled = self._recall([one for one in changes.standing if read.isdisjoint(days[one["file_id"]])], read)
+            if self._pass([file for file in files if not read.isdisjoint(days[file.id])], scope, recalled):
                 return scope
             extra_days = 2 * extra_days + 2
 
-    def _pass(self, files: Sequence[SourceFile], scope: Scope) -> bool:
+    def _recall(self, unread: Sequence[Record], days: set[int]) -> dict[str, int]:
+        """Stages these files' stray pings of these days. Returns the part of the source that each such file is of."""
+        work, paths = self._work, [part.path for part in self._work.config.sources.pings]
+        parts = {
+            record["file_id"]: paths.index(record["pattern"]) if record["pattern"] in paths else 0
+            for record in unread
+            if not days.isdisjoint(record["days"])
+        }
+        if parts:
+            parts |= {file.id: file.part_index for file, _ in self._changes.unchanged if file.id in parts}
+            sql = f"SELECT * FROM {strays.TABLE} WHERE day IN ({', '.join(map(str, days))})"
+            found = work.lake.query(sql, {strays.TABLE: work.run.versions[strays.TABLE]})
+            with work.staging.writer(RECALLED, "all", strays.STRAYS) as rows:
+                rows.add(found.filter(pc.field("file_id").isin(list(parts))).cast(strays.STRAYS))
+        return parts
+
+    def _pass(self, files: Sequence[SourceFile], scope: Scope, recalled: dict[str, int]) -> bool:
         """Whether every trip that it rewrites lies within the days that it read."""
         work, settings, staging = self._work, self._settings, self._work.staging
         for table in ("trips", "vehicle_days"):
             remove_folder(staging.folder / table)
-        if not files:
+        if not files and not recalled:
             return True
         pings = sum(file.estimated_rows for file in files)
         tasks = self._cores * math.ceil(max(1, pings) / (_PINGS_PER_BUCKET * _BUCKETS_PER_TASK * self._cores))
         tasks = min(tasks, _MOST_BUCKETS)
         buckets = tasks * max(1, min(math.ceil(pings / _PINGS_PER_BUCKET / tasks), _MOST_BUCKETS // tasks))
-        blocks, reports = self._read(files, buckets, scope.read)
+        blocks, reports = self._read(files, buckets, scope.read, recalled)
         if self._capacities is not None:
 
             def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -117,14 +137,16 @@ class TripPass:
             speed_units.check(sums, part.path, part.units.get("speed", "km/h"))
         return not any(outcome.needs_more_days for outcome in outcomes)
 
-    def _read(self, files: Sequence[SourceFile], buckets: int, days: tuple[int, ...] | None) -> tuple[DataFrame, Any]:
+    def _read(
+        self, files: Sequence[SourceFile], buckets: int, days: tuple[int, ...] | None, recalled: dict[str, int]
+    ) -> tuple[DataFrame, Any]:
         """The blocks, and an accumulator that has each task's tallies once they have been computed."""
         work, context = self._work, self._work.spark.sparkContext
         counted = [record for _, record in self._changes.unchanged] + new_records(self.tallies, work.run.started_at)
         known = {record["file_id"]: (record["read_at"], record.get("max_late_days")) for record in counted}
         config = work.config
         reading = PingReading(config.rules, config.timezone, work.staging, buckets, days, work.run.started_at, known)
-        groups = group_pieces(files, _PINGS_PER_READING_TASK, self._cores)
+        groups = group_pieces(files, _PINGS_PER_READING_TASK, self._cores) or [[]]
         plan, reports = context.broadcast((reading, groups)), context.accumulator({}, _LastWord())
         purpose = "survey" if days == () else "pass"
 
@@ -133,6 +155,8 @@ class TripPass:
             for task in [task for batch in batches for task in batch["id"].to_pylist()]:
                 tallies: Tallies = {}
                 yield from reading.blocks(f"{purpose}-{task}", groups[task], tallies)
+                if recalled and task == 0:
+                    yield from reading.stray_blocks(recalled)
                 reports.add({task: tallies})
 
         tasks = work.spark.range(len(groups), numPartitions=len(groups))

@@ -24,6 +24,8 @@ class Tally:
     unread: set[str] = field(default_factory=set)
     days: Counter[int] = field(default_factory=Counter)
     """Accepted pings on each UTC day, counted from 1970."""
+    strays: Counter[int] = field(default_factory=Counter)
+    """Those of them that the lake keeps."""
 
     def count(self, batch: Batch) -> None:
         self.rows += int(batch.kept.sum())
@@ -43,6 +45,7 @@ class Tally:
         self.columns |= other.columns
         self.unread |= other.unread
         self.days.update(other.days)
+        self.strays.update(other.strays)
         return self
 
 
