@@ -1,9 +1,10 @@
 """What a new day costs: beside a rebuild, and with three years stored beside one.
 
-    python bench/incremental.py [--vehicles 260] [--nights 3] [--fleet FOLDER] [--steps]
+    python bench/incremental.py [--vehicles 260] [--nights 3] [--fleet FOLDER] [--steps] [--no-check]
 
 Two lakes hold one fleet, with its vehicles, regions and claims: the last year of it, and all three. Each night brings
 a file of pings and an export of the claims. Spark is started and warmed first. `--fleet` keeps the simulated files.
+At the end the tables are checked against those of one more rebuild.
 """
 
 import argparse
@@ -70,20 +71,23 @@ class Project:
                 raise SystemExit(f"{table} differs from the rebuild's")
 
 
-def contend(fleet: Path, scratch: Path, nights: int, show_steps: bool) -> tuple[float, dict[int, list[float]]]:
+def contend(
+    fleet: Path, scratch: Path, nights: int, show_steps: bool, check: bool
+) -> tuple[float, dict[int, list[float]]]:
     """The rebuild's seconds, and each night's by the years stored. The first night after a first build comes first."""
     days = sorted((fleet / "pings").iterdir())
     stored, new = days[: -nights - 1], days[-nights - 1 :]
     projects = {n: Project(fleet, scratch / f"{n}-years", stored[-n * YEAR :], show_steps) for n in (1, 3)}
     seconds: dict[int, list[float]] = {years: [] for years in projects}
-    for project in projects.values():
-        project.build()
+    projects[1].build()  # which also starts and warms Spark
+    rebuild = projects[3].build()
     for day in new:
         for years, project in projects.items():
             project.land([day])
             seconds[years].append(project.build())
-    rebuild = projects[3].build("rebuilt")
-    projects[3].require_equal("rebuilt")
+    if check:
+        projects[3].build("rebuilt")
+        projects[3].require_equal("rebuilt")
     return rebuild, seconds
 
 
@@ -93,6 +97,7 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--fleet", type=Path)
     parser.add_argument("--steps", action="store_true")
+    parser.add_argument("--check", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         fleet = (options.fleet or Path(scratch, "fleet")).resolve()
@@ -100,7 +105,7 @@ def main() -> None:
             days = 3 * YEAR + options.nights + 1
             simulate(fleet, options.vehicles, days, options.seed, claims_per_year=2, start=START)
         pings = sum(pyarrow.parquet.read_metadata(file).num_rows for file in (fleet / "pings").iterdir())
-        run = measure(contend, fleet, Path(scratch), options.nights, options.steps)
+        run = measure(contend, fleet, Path(scratch), options.nights, options.steps, options.check)
 
     rebuild, seconds = run.result
     usual = {years: statistics.median(nights[1:]) for years, nights in seconds.items()}
