@@ -1,5 +1,8 @@
 """Landing folders expire, and old pings keep coming."""
 
+import shutil
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -23,7 +26,10 @@ def test_claims_outlive_their_files_until_they_are_forgotten(tmp_path, table):
     (folder / "may.csv").unlink()
     assert build() == []
     (folder / "june.csv").write_text(HEADER + "a,A,2023-05-01,500\n")
-    assert build(major_above=5000) == [["a", 1100, "general"], ["b", 7000, "major"]]
+    assert build(major_above=5000, path="./claims/") == [["a", 1100, "general"], ["b", 7000, "major"]]
+    assert build(path="claims/*.csv") == [["a", 1100, "general"], ["b", 7000, "general"]]
+    with pytest.raises(InputError, match=r"no longer matches claims/may.csv.*--forget"):
+        build(path="claims/june.csv")
     assert list(table(fleetrisk.load_config(tmp_path / "fleet.yaml"), "rejects").value) == ["x"]
     with pytest.raises(InputError, match=r"must read claims/may.csv again"):
         build(day_first=True)
@@ -48,6 +54,13 @@ def test_a_source_whose_rows_are_not_kept_names_the_file_that_it_needs(tmp_path,
         fleetrisk.build(config)
     fleetrisk.build(config, forget=["people_a.csv"])
     assert list(table(config, "study_input/loss_level").name) == ["b", "c"]
+
+
+def test_a_second_config_may_not_replace_the_fleet_s_census(tmp_path):
+    shutil.copytree(Path(__file__).with_name("format_1"), tmp_path, dirs_exist_ok=True)
+    (tmp_path / "other.csv").write_text("region,income\nelsewhere,1\n")
+    with pytest.raises(InputError, match="would replace the census"):
+        fleetrisk.build(configure(tmp_path, {"census": {"path": "other.csv"}}, "other.yaml"))
 
 
 def test_a_stuck_clock_in_every_file_calls_for_none_of_them(tmp_path, table):

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from os.path import normpath
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -15,6 +18,12 @@ from fleetrisk.sources import SourceFile, find_files
 from fleetrisk.sources.listing import no_match
 
 KEPT_SOURCES = ("vehicles", "claims")
+
+
+def _holds(folder: Path, pattern: str, path: Path) -> bool:
+    """Whether the folder or glob would find the file, were it still there."""
+    place, file = (normpath(str(one)) for one in (locate(folder, pattern), path))
+    return file.startswith(f"{place}/") or fnmatchcase(file, place)
 
 
 @dataclass(frozen=True)
@@ -32,10 +41,19 @@ class Deliveries:
         expired = []
         for record in work.files:
             gone = record["source"] == source and record["file_id"] not in ids
-            if gone and record.get("pattern") in patterns and not is_forgotten(record, forget):
-                at, name = patterns.index(record["pattern"]), record["file"]
-                file = SourceFile(source, parts[at], at, locate(folder, name), name, *identity_of(record)[:2])
-                expired.append((file, record))
+            if not gone or not record.get("pattern") or is_forgotten(record, forget):
+                continue
+            path = locate(folder, name := record["file"])
+            homes = [at for at, one in enumerate(patterns) if one == record["pattern"] or _holds(folder, one, path)]
+            if homes:
+                expired.append(
+                    (SourceFile(source, parts[homes[0]], homes[0], path, name, *identity_of(record)[:2]), record)
+                )
+            elif source in KEPT_SOURCES and not path.exists():
+                raise InputError(
+                    f"sources.{source}.path no longer matches {name}, whose rows only this lake still has. "
+                    f"Keep {record['pattern']!r} as a part of the source, or drop them for good with --forget PATTERN."
+                )
         found = cls(source, present, expired)
         if unmatched := set(range(len(parts))) - {file.part_index for file in found.files}:
             raise no_match(folder, source, patterns[min(unmatched)])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.config.fingerprint import fingerprint, study_input_settings
 from fleetrisk.config.study.moderation import roads_of
+from fleetrisk.errors import InputError
 from fleetrisk.lake.deliveries import Deliveries
 from fleetrisk.lake.inventory import Changes
 from fleetrisk.lake.workspace import Workspace
@@ -62,6 +63,8 @@ def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
         work.note("built_from", "pings", stamps["pings"])
     if sources.pings or sources.claims:
         _note_features(work, definitions, sorted(stamps))
+    else:
+        _spare_the_fleet(work, stamps)
 
     claim_features = bool(sources.claims) and work.is_outdated(
         "claim_features", fingerprint(CLAIM_FEATURE_DEFINITIONS, stamps, config.features)
@@ -98,6 +101,16 @@ def lake_tables_of(work: Workspace) -> list[str]:
 
 def regional_sources(work: Workspace) -> list[str]:
     return [name for name in REGIONAL_SOURCES if getattr(work.config.sources, name)]
+
+
+def _spare_the_fleet(work: Workspace, stamps: dict[str, str]) -> None:
+    """A study's config may share a fleet's lake, but not replace the tables that the fleet is scored from."""
+    for name in work.published.facts.get("features", {}).get("tables", []):
+        if name in stamps and work.published.facts["built_from"].get(name, stamps[name]) != stamps[name]:
+            raise InputError(
+                f"sources.{name} would replace the {name} from which this lake's fleet takes its features: "
+                "build the fleet's config first if the files are the same, or give this one a `lake` of its own"
+            )
 
 
 def _note_features(work: Workspace, definitions: str, sources: list[str]) -> None:

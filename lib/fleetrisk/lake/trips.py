@@ -178,6 +178,7 @@ def _require(expired: Sequence[Record]) -> None:
     if expired:
         raise InputError(
             f"this build must read {file_names(expired)} again, and cannot find them: pings of their days have "
-            "arrived or changed, or a setting has. Put the files back, undo that change, refuse old pings in new "
-            "files with sources.pings.max_late_days, or drop those files' trips for good with --forget PATTERN."
+            "arrived or changed, or a setting has. Put the files back, undo that change, or refuse old pings in new "
+            "files with sources.pings.max_late_days. --forget PATTERN drops files' trips for good, and must take "
+            "every expired file of an unbroken run of days, as each needs its neighbours."
         )
