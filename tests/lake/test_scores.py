@@ -1,6 +1,7 @@
 """Vehicle-months and scoring runs, on a fleet small enough to work on paper."""
 
 import shutil
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -89,14 +90,15 @@ def test_scores_are_ranked_kept_and_never_doubled(config, monkeypatch):
     )
 
     def read(name, as_of):
-        rows = lake.read(name).to_pandas()
-        return rows[rows["as_of"] == as_of].set_index("vehicle_id").sort_index()
+        rows = lake.query(f"SELECT * FROM {name} WHERE as_of = '{as_of}'", {name: None})
+        return rows.to_pandas().set_index("vehicle_id").sort_index()
 
     # As the first release left them: with fewer columns, and without the other two tables.
     old = {
         "vehicle_id": ["steady"],
         "as_of": [date(2023, 2, 1)],
         "expected_loss": pa.nulls(1, "double"),
+        "model_version": [0],
         "run_id": ["old"],
     }
     versions = {"scores": lake.write("scores", pa.table(old), "overwrite")}
@@ -142,6 +144,24 @@ def test_scores_are_ranked_kept_and_never_doubled(config, monkeypatch):
     pd.testing.assert_frame_equal(
         read("issued_scores", today.as_of).query("run_id == @today.run_id"), now, check_like=True
     )
+
+
+def test_a_model_of_other_vehicles_and_a_date_of_another_study_are_refused(config, tmp_path):
+    config = config.model_copy(update={"lake": shutil.copytree(config.lake, tmp_path / "lake")})
+    lake = Lake(config.lake)
+    bundle = replace(trained("class_shares", None), fingerprint=last_build(lake).facts["features"]["fingerprint"])
+
+    def study(name, **provenance):
+        model = registry.register(lake, name, bundle, beats_guess=False, metrics={}, provenance=provenance)
+        return config.model_copy(update={"study": config.study.model_copy(update={"name": name})}), model
+
+    trucks, model = study("trucks", features={"vehicle_filter": "tonnage > 12"})
+    with pytest.raises(InputError, match="another vehicle_filter"):
+        fleetrisk.score(trucks)
+    theirs = pa.table({"as_of": [date(2023, 3, 20)], "model_version": [model.version]})
+    record(lake, Run("score", versions={"scores": lake.write("scores", theirs, "overwrite")}))
+    with pytest.raises(InputError, match="study trucks has scored 2023-03-20"):
+        fleetrisk.score(study("vans")[0])
 
 
 @pytest.mark.slow

@@ -6,8 +6,10 @@ import pytest
 
 from fleetrisk import registry
 from fleetrisk.cluster import ray_map
+from fleetrisk.errors import InputError
 from fleetrisk.pipeline.models import history, rollback
 from fleetrisk.pipeline.train import train
+from fleetrisk.store import last_run
 from studies.insured import build, fleet_config, insured
 
 PLANTED = ["speeding_duration_ratio", "fatigue_count_ratio", "late_night_count_ratio", "age"]
@@ -53,10 +55,15 @@ def test_only_a_recipe_that_is_no_worse_takes_over(tmp_path):
 
 def test_severity_falls_back_to_the_class_shares_and_frequency_still_ranks(tmp_path):
     config, tables = config_of(tmp_path), insured(on_level=0)
-    lake, result = build(config, tables), train(config)
-    assert (result.model.model, result.model.frequency, result.model.promoted) == ("class_shares", "glm", True)
+    lake = build(config, tables)
+    config.reports.write_text("in the report's way")
+    with pytest.raises(InputError, match="cannot write the report"):
+        train(config)
+    model = registry.promoted(lake, "loss_level")
+    assert (model.model, model.frequency) == ("class_shares", "glm")
+    assert last_run(lake, "train").versions == model.provenance["versions"]  # so that its data are spared
     shares = tables["claim_features"]["loss_level"].value_counts(normalize=True)[config.study.levels]
-    chances = registry.load(lake, result.model).predict_proba(tables["vehicle_months"].head(3))
+    chances = registry.load(lake, model).predict_proba(tables["vehicle_months"].head(3))
     np.testing.assert_allclose(chances, [shares] * 3)
 
 

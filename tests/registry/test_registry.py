@@ -124,6 +124,14 @@ def test_a_model_of_other_feature_definitions_gives_way_and_cannot_return(tmp_pa
     assert (register(lake, bundles[0]).version, registry.promoted(lake, "s").version) == (1, 1)
 
 
+def test_a_known_model_returns_only_when_the_one_in_use_cannot_score(tmp_path, bundles):
+    lake, evidence = Lake(tmp_path), {"beats_guess": True, "metrics": {"log_loss": 0.9}, "provenance": {}}
+    assert [register(lake, bundle).promoted for bundle in bundles[:2]] == [True, False]
+    won = {"no_worse": True, "reason": "as tested"}
+    assert not registry.register(lake, "s", bundles[1], **evidence, challenge=won).promoted
+    assert registry.register(lake, "s", bundles[1], **evidence, challenge=won | {"cannot_score": True}).promoted
+
+
 def test_an_altered_artifact_is_refused_and_training_again_mends_it(tmp_path, bundles):
     lake = Lake(tmp_path)
     record = register(lake, bundles[0])

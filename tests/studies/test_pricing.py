@@ -44,13 +44,15 @@ def test_which_days_and_claims_count():
         ("V000000", "2023-02-03", 0, "suspicious"),
         ("V000001", "2023-02-04", 16, "outside the vehicle filter"),
         ("V000000", "2023-02-05", 32, "other peril"),
-        ("stranger", "2023-02-06", 64, "outside cover"),
+        ("V000000", "2022-12-06", 64, "outside cover"),
+        ("V000001", "2023-02-06", 512, "suspicious"),  # and outside the filter, as is the next
+        ("stranger", "2023-02-06", 1024, "outside cover"),
         ("V000001", "2023-03-05", 128, None),
         ("V000001", "2023-03-06", 256, "immature"),
     ]
     table = pd.DataFrame(claims, columns=["vehicle_id", "date", "incurred", "exclusion"]).astype({"incurred": float})
     tables["claim_features"] = table.assign(
-        claim_id=list("abcdefghij"),
+        claim_id=list("abcdefghijkl"),
         date=pd.to_datetime(table.date).dt.date,
         loss_level=np.where(table.incurred, "minor", None),
     )

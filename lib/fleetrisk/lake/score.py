@@ -43,11 +43,14 @@ def score(config: Config, as_of: date | None = None) -> Scored:
             raise InputError(
                 f"model {model.version} has features or loss levels defined differently: run `fleetrisk train`"
             )
+        if not model.fits_filter(build.facts["features"]["settings"]["vehicle_filter"]):
+            raise InputError(f"model {model.version} was trained under another vehicle_filter: run `fleetrisk train`")
         run = Run("score", versions=build.versions | _published(lake))
         earlier, newest = runs_of_study(lake, "score", model.study), _day_after_last_trip(lake, build)
         if as_of is None:
             check_progress(earlier, newest, rules)
         as_of = as_of or newest
+        _require_own_date(lake, run, model.study, as_of)
         cautions = check_feed(lake, build, as_of, newest, rules)
         if (learnt := model.provenance.get("claims_through", "")) >= str(as_of):
             cautions.append(f"Model {model.version} has seen claims up to {learnt}, so these scores are no forecast.")
@@ -67,6 +70,18 @@ def score(config: Config, as_of: date | None = None) -> Scored:
         run.facts["settings"] = rules.model_dump(mode="json")
         record(lake, run)
     return Scored(as_of, model, issued["statuses"], issued["issued_by"], issued["drift"], cautions)
+
+
+def _require_own_date(lake: Lake, run: Run, study: str, as_of: date) -> None:
+    """`scores` has one row for each vehicle and date, whichever study made it."""
+    others = {record.version: record.study for record in registry.models(lake) if record.study != study}
+    if others and "scores" in run.versions:
+        sql = f"SELECT DISTINCT model_version FROM scores WHERE as_of = '{as_of}'"
+        for version in others.keys() & lake.query(sql, {"scores": run.versions["scores"]})[0].to_pylist():
+            raise InputError(
+                f"study {others[version]} has scored {as_of} in this lake, and study {study} would replace its scores: "
+                "give each scoring study its own `lake`"
+            )
 
 
 def _about_drift(drift: list[dict[str, Any]], model: registry.ModelRecord) -> list[str]:
@@ -90,7 +105,7 @@ def _published(lake: Lake) -> dict[str, int]:
 
 
 def _stands(lake: Lake, run: Run, earlier: Run) -> bool:
-    """Another study may have scored the date since, or a table been deleted."""
+    """A table may have been deleted."""
     sql = f"SELECT 1 FROM scores WHERE as_of = '{earlier.facts['as_of']}' AND run_id = '{_issuer(earlier)}' LIMIT 1"
     return run.versions.keys() >= set(TABLES) and len(lake.query(sql, {"scores": run.versions["scores"]})) > 0
 

@@ -41,7 +41,7 @@ def challenge(
     record = registry.promoted(lake, recipe.study.name)
     if record is None or record.fingerprint != bundle.fingerprint:
         return None
-    rival = f"model {record.version}"
+    rival, unusable = f"model {record.version}", {"cannot_score": True}
 
     def verdict(no_worse: bool, reason: str, scores: list[Score] | None = None) -> dict[str, Any]:
         return {"against": record.version, "no_worse": no_worse, "reason": reason, "scores": scores or []}
@@ -53,7 +53,9 @@ def challenge(
     except FleetriskError as error:
         return verdict(False, f"{rival} cannot be read: {error}")
     if lacking := [name for name in current.fleet_features if name not in table.column_names]:
-        return verdict(True, f"{rival} needs {', '.join(lacking)}, which the build no longer has")
+        return verdict(True, f"{rival} needs {', '.join(lacking)}, which the build no longer has") | unusable
+    if not record.fits_filter(built.get("settings", {}).get("vehicle_filter")):
+        return verdict(True, f"{rival} was trained under another vehicle_filter") | unusable
     if current.levels != bundle.levels or config["target"] != recipe.study.target:
         return verdict(False, f"{rival} predicts other levels")
     pricing = current.fleet.pricing if current.fleet else None

@@ -21,7 +21,6 @@ def write_report(config: Config) -> Path:
 
 
 def draw_report(config: Config, training: Run | None) -> Path:
-    """`training` may be a run that is not yet recorded."""
     lake = Lake(config.lake)
     build = last_build(lake)
     name = config.study.name if config.study else "fleet"

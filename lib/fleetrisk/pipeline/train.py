@@ -86,8 +86,8 @@ def train(config: Config) -> Trained:
             )
             run.facts["model_version"] = model.version
             findings.append(standing(lake, model))
+        record(lake, run)  # first, as the model may be in use even if its report cannot be written
         report = draw_report(config, run)
-        record(lake, run)
     return Trained({name: records_of(table) for name, table in outcome.tables.items()}, model, report, findings)
 
 

@@ -58,11 +58,18 @@ class ModelRecord:
     frequency: str | None = None
     """The model of claim frequency, where there is one."""
     challenge: dict[str, Any] | None = None
-    """How its recipe fared against that of the model then in use: `against`, `no_worse`, `reason` and `scores`."""
+    """How its recipe fared against that of the model then in use: `against`, `no_worse`, `reason` and `scores`.
+
+    `cannot_score` is set where that model could no longer be used.
+    """
 
     @property
     def promoted(self) -> bool:
         return self.promoted_at is not None
+
+    def fits_filter(self, vehicle_filter: str | None) -> bool:
+        """A model of some vehicles knows nothing of the others."""
+        return self.provenance.get("features", {}).get("vehicle_filter") in (None, vehicle_filter)
 
 
 def models(lake: Lake, study: str | None = None) -> list[ModelRecord]:
@@ -134,7 +141,7 @@ def register(
         events.append(("promoted", {"reason": "first model" if current is None else "feature definitions changed"}))
     elif _is_stale(lake, current):
         events.append(("promoted", {"reason": "scikit-learn changed"}))
-    elif is_new and challenge and challenge["no_worse"]:
+    elif challenge and challenge["no_worse"] and (is_new or challenge.get("cannot_score")):
         events.append(("promoted", {"reason": challenge["reason"]}))
     return _append(lake, study, version, events)
 

@@ -69,15 +69,13 @@ class Experience:
 
         table = claims.select(["claim_id", "vehicle_id", "date", "incurred", "loss_level", "exclusion"])
         listed = table.sort_by("claim_id").to_pandas(date_as_object=False)
-        places = pd.MultiIndex.from_arrays([frame["vehicle_id"].astype(object), _months(frame["month"])])
-        row = places.get_indexer(pd.MultiIndex.from_arrays([listed["vehicle_id"], _months(listed["date"])]))
-        listed["row"] = np.where(listed["date"] < first, -1, row)
+        listed["row"] = np.where(listed["date"] < first, -1, _rows_of(listed, frame))
         steps = {"in claim_features": len(listed)}
         for step, gone in {
             "other peril": listed["exclusion"] == "other peril",
             "immature": listed["date"] > np.datetime64(last_mature),
             "no compensable loss": listed["loss_level"].isna(),
-            "outside the vehicle filter": (listed["exclusion"] == "outside the vehicle filter") & (listed["row"] < 0),
+            "outside the vehicle filter": _outside_filter(listed, months) & (listed["row"] < 0),
         }.items():
             steps[f"left out: {step}"] = int(gone[listed.index].sum())
             listed = listed[~gone[listed.index]]
@@ -127,6 +125,22 @@ class Experience:
             Fold(number, np.flatnonzero(month < period[0]), np.flatnonzero(np.isin(month, period) & self.scorable))
             for number, period in enumerate(np.array_split(tested, min(at_most, len(tested))))
         ]
+
+
+def _rows_of(claims: pd.DataFrame, months: pd.DataFrame) -> np.ndarray:
+    """Each claim's vehicle-month, or -1."""
+    places = pd.MultiIndex.from_arrays([months["vehicle_id"].astype(object), _months(months["month"])])
+    return places.get_indexer(pd.MultiIndex.from_arrays([claims["vehicle_id"], _months(claims["date"])]))
+
+
+def _outside_filter(claims: pd.DataFrame, months: pd.DataFrame) -> pd.Series:
+    """`exclusion` holds only the first reason, so where an earlier one hides the filter's, the months tell."""
+    outside, inside = claims["exclusion"] == "outside the vehicle filter", months["in_filter"]
+    if inside.all():
+        return outside
+    never_inside = ~claims["vehicle_id"].isin(months["vehicle_id"][inside].unique())
+    hidden = claims["exclusion"].isin(["suspicious", "outside cover"])
+    return outside | (hidden & (never_inside | (_rows_of(claims, months[~inside]) >= 0)))
 
 
 def _months(days: pd.Series) -> np.ndarray:
