@@ -7,6 +7,7 @@ from Delta and write Delta; ours also ranks the fleet and joins the ranks of the
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -79,8 +80,12 @@ def in_memory(stored: bytes, count: int, ours: bool) -> tuple[float, np.ndarray]
 
 
 def in_spark(stored: bytes, folder: Path, ours: bool) -> tuple[float, np.ndarray]:
+    from pyspark import cloudpickle
+
     from fleetrisk.lake import delta, score_rows
     from fleetrisk.lake.session import session
+
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import this script
 
     def predict(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         own = Bundle.from_bytes(stored)
