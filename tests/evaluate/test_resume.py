@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from fleetrisk.config.search import Search
 from fleetrisk.evaluate.folds import stratified_folds
 from fleetrisk.evaluate.journal import Journal, kept_in
@@ -45,6 +47,17 @@ def test_only_fits_of_an_earlier_run_count_as_resumed_and_only_once(tmp_path):
     first.put("fit", {"loss": 1.0})
     assert first.get("fit") == second.get("fit") == second.get("fit") == {"loss": 1.0}
     assert (first.resumed, second.resumed) == (0, 1)
+
+
+def test_a_package_that_an_import_adds_to_the_path_does_not_lose_the_fits(tmp_path, monkeypatch):
+    with pytest.raises(KeyboardInterrupt), kept_in(tmp_path / "fits") as journal:
+        journal.put("fit", {"loss": 1.0})
+        raise KeyboardInterrupt
+    (tmp_path / "vendored-1.dist-info").mkdir()
+    (tmp_path / "vendored-1.dist-info/METADATA").write_text("Name: vendored\nVersion: 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with kept_in(tmp_path / "fits") as journal:
+        assert journal.get("fit") == {"loss": 1.0}
 
 
 if __name__ == "__main__":

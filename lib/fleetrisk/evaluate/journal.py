@@ -1,6 +1,7 @@
 """Keeps each finished fit on disk, under a hash of all that it depends on, so that a killed study resumes."""
 
 import json
+import site
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -69,8 +70,10 @@ def current() -> Journal:
 @contextmanager
 def kept_in(folder: Path) -> Iterator[Journal]:
     """Experiments prepared inside the block keep their fits in `folder`, which is removed if the block ends well."""
-    # Fits made by other releases of the libraries are not mixed with today's.
-    own = folder / digest(sorted({f"{package.name} {package.version}" for package in distributions()}))[:16]
+    # Fits made by other releases of the libraries are not mixed with today's. Not all of sys.path counts, as Ray and
+    # others add their vendored packages to it when they are imported.
+    installed = distributions(path=[*site.getsitepackages(), site.getusersitepackages()])
+    own = folder / digest(sorted({f"{package.name} {package.version}" for package in installed}))[:16]
     make_folder(own)
     journal = Journal(own)
     token = _current.set(journal)
