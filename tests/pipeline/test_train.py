@@ -14,7 +14,7 @@ from fleetrisk.pipeline.train import train
 from fleetrisk.store import last_run
 from studies.planted import build, claims, config_in, score, vehicles
 
-FLEET = vehicles(60, np.random.default_rng(1))
+FLEET = vehicles(60, np.random.default_rng(1)).assign(year=2024)
 QUICK = {"kind": "loss_level", "folds": 3, "models": ["ordered_logit"]}
 
 

@@ -15,7 +15,14 @@ from fleetrisk.store import Lake
 from studies.planted import vehicles
 
 FLEET = vehicles(300, np.random.default_rng(0))
-ABOUT = {"name": "fleet", "synthetic": False, "built_at": "2025-01-01", "model_version": 1, "fleetrisk_version": "0"}
+ABOUT = {
+    "name": "fleet",
+    "kind": None,
+    "synthetic": False,
+    "built_at": "2025-01-01",
+    "model_version": 1,
+    "fleetrisk_version": "0",
+}
 MODEL = {"as_of": "2025-01-01", "model_version": 1, "model": "lightgbm", "beats_guess": False, "in_use": True}
 
 

@@ -51,7 +51,14 @@ def run(table, **changes):
 
 
 def page_of(outcome, folder):
-    about = {"name": "f", "synthetic": False, "built_at": "2020-01-01", "model_version": 1, "fleetrisk_version": "0"}
+    about = {
+        "name": "f",
+        "kind": "factors",
+        "synthetic": False,
+        "built_at": "2020-01-01",
+        "model_version": 1,
+        "fleetrisk_version": "0",
+    }
     tables = {"findings": pd.DataFrame(outcome.findings)} | outcome.tables
     return write_page(folder, {"about": [about]} | {name: records_of(t) for name, t in tables.items()}).read_text()
 
