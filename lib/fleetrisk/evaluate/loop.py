@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, islice
 from typing import Any, NamedTuple, Self
@@ -51,6 +51,14 @@ class OutOfFold:
     choices: list[list[Choice]] = field(default_factory=list)
     """For each of `predictions`, by fold."""
     weights: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, data: Dataset, folds: Sequence[Fold]) -> Self:
+        """The rows that the folds test, as yet without predictions."""
+        tested = np.concatenate([fold.test for fold in folds])
+        fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+        weights = None if data.weights is None else data.weights[tested]
+        return cls(data.target[tested], data.groups[tested], fold_of_row, [], [], weights=weights)
 
     def scorer(self, predictions: Predictions) -> Scorer:
         return Scorer(predictions, self.target, self.fold, self.weights)
@@ -161,11 +169,7 @@ class Experiment:
             parts = (np.concatenate([e[name] for e in entries]) for name in ("probabilities", "labels", "raw_labels"))
             predictions.append((candidate, Predictions(*parts)))
             choices.append([Choice(winner, entry["settings"], trials) for winner, trials, entry in own])
-        tested = np.concatenate([fold.test for fold in self.folds])
-        fold_of_row = np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
-        data = self.data
-        weights = None if data.weights is None else data.weights[tested]
-        return OutOfFold(data.target[tested], data.groups[tested], fold_of_row, predictions, failures, choices, weights)
+        return replace(OutOfFold.of(self.data, self.folds), predictions=predictions, failures=failures, choices=choices)
 
     def final_fit(self, candidate: Candidate, search: Search | None = None) -> Predictor:
         """The recipe that was cross-validated, search included, on all rows."""

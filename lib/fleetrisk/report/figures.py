@@ -125,14 +125,20 @@ def effects(table: pd.DataFrame) -> Iterator[Panel]:
         yield title, figure
 
 
-def score_distribution(table: pd.DataFrame) -> Iterator[Panel]:
+def vehicle_histogram(table: pd.DataFrame, measure: str, title: str) -> tuple[Figure, Axes]:
     figure, axes = panel(2.7)
-    widths = table["p_major_to"] - table["p_major_from"]
-    axes.bar(table["p_major_from"], table["vehicles"], widths, align="edge", color=BLUE, edgecolor="white", lw=0.5)
-    axes.set(xlabel="chance that a crash would be major", ylabel="vehicles", xlim=(0, None))
-    axes.xaxis.set_major_formatter(percent)
+    starts = table[f"{measure}_from"]
+    widths = table[f"{measure}_to"] - starts
+    axes.bar(starts, table["vehicles"], widths, align="edge", color=BLUE, edgecolor="white", lw=0.5)
+    axes.set(xlabel=title, ylabel="vehicles", xlim=(0, None))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.grid(axis="y")
+    return figure, axes
+
+
+def score_distribution(table: pd.DataFrame) -> Iterator[Panel]:
+    figure, axes = vehicle_histogram(table, "p_major", "chance that a crash would be major")
+    axes.xaxis.set_major_formatter(percent)
     yield "The whole fleet", figure
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, TEAL, name_rows, panel, percent
+from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, TEAL, name_rows, panel, percent, vehicle_histogram
 from fleetrisk.report.layout import Panel
 from fleetrisk.report.words import label
 
@@ -64,12 +64,7 @@ def frequency_effects(table: pd.DataFrame) -> Iterator[Panel]:
 
 
 def loss_distribution(table: pd.DataFrame) -> Iterator[Panel]:
-    figure, axes = panel(2.7)
-    widths = table["loss_to"] - table["loss_from"]
-    axes.bar(table["loss_from"], table["vehicles"], widths, align="edge", color=BLUE, edgecolor="white", lw=0.5)
-    axes.set(xlabel="expected loss a year", ylabel="vehicles", xlim=(0, None))
+    figure, axes = vehicle_histogram(table, "loss", "expected loss a year")
     axes.xaxis.set_major_formatter(_thousands)
     axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.grid(axis="y")
     yield "Expected losses of the whole fleet", figure

@@ -8,9 +8,7 @@ from scipy.stats import false_discovery_control
 
 from fleetrisk.evaluate.loop import Dataset
 from fleetrisk.studies.logit import Logit
-from fleetrisk.studies.terms import CAPPED, Elimination, choose_terms
-
-__all__ = ["CAPPED", "Effects", "effects_of", "estimate_effects"]
+from fleetrisk.studies.terms import Elimination, choose_terms
 
 
 @dataclass(frozen=True)

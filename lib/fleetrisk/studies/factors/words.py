@@ -7,9 +7,10 @@ import pandas as pd
 from fleetrisk.evaluate.comparison import Comparison
 from fleetrisk.evaluate.importance import FALSE_DISCOVERY_RATE
 from fleetrisk.models.catalogue import title_of
-from fleetrisk.studies.effects import CAPPED, Effects
+from fleetrisk.studies.effects import Effects
 from fleetrisk.studies.findings import FEW_EVENTS
 from fleetrisk.studies.outcome import Finding
+from fleetrisk.studies.terms import CAPPED
 
 _MOST_NAMED = 3
 _LONGEST_CONDITION = 70

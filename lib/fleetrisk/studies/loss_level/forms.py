@@ -117,10 +117,7 @@ def cross_validate(
         (Candidate(*form), Predictions(*map(np.concatenate, zip(*(own[form] for own in by_fold), strict=True))))
         for form in by_fold[0]
     ]
-    tested = np.concatenate([fold.test for fold in folds])
-    fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-    weights = None if data.weights is None else data.weights[tested]
-    results = OutOfFold(data.target[tested], data.groups[tested], fold_of_row, predictions, [], weights=weights)
+    results = replace(OutOfFold.of(data, folds), predictions=predictions)
     tables = compare(results, data.levels, study.seed, spread).tables
 
     def keeping(name: str, scores: Sequence[str], *others: str) -> pd.DataFrame:

@@ -12,8 +12,7 @@ from fleetrisk.evaluate.audit import AUDITED_ROWS, optimistic_scores
 from fleetrisk.evaluate.fitting import Candidate, Predictions, run_test, run_trial
 from fleetrisk.evaluate.generators import Generated, generate
 from fleetrisk.evaluate.journal import Entry
-from fleetrisk.evaluate.loop import Experiment, PreparedFold
-from fleetrisk.evaluate.metrics import Scorer
+from fleetrisk.evaluate.loop import Experiment, OutOfFold, PreparedFold
 from fleetrisk.evaluate.treatments import Treatment, rows_wanted, treat
 
 JUDGE = Candidate("lightgbm", "wgan")
@@ -117,16 +116,13 @@ def _curve(
     folds: int,
 ) -> pd.DataFrame:
     """Accuracy by the model's own first choice, as in the paper: overall, where `level` is missing, and by level."""
-    data, tests = experiment.data, [fold.test for fold in experiment.folds]
-    tested = np.concatenate(tests)
-    fold_of_row = np.repeat(np.arange(len(tests)), list(map(len, tests)))
-    weights = None if data.weights is None else data.weights[tested]
+    data, tested = experiment.data, OutOfFold.of(experiment.data, experiment.folds)
     rounds = [replace(JUDGE, settings={"num_iterations": _PAPER_ROUNDS})] * len(mixed)
     claimed = optimistic_scores(experiment, list(zip(rounds, mixed, strict=True)), folds)
     rows = []
     for size, own, fold, optimistic in zip(sizes, entries, mixed, claimed, strict=True):
         chances, labels = (np.concatenate([entry[name] for entry in own]) for name in ("probabilities", "raw_labels"))
-        scorer = Scorer(Predictions(chances, labels), data.target[tested], fold_of_row, weights)
+        scorer = tested.scorer(Predictions(chances, labels))
         scores, confusion = scorer.overall(), scorer.confusion(scorer.weights)
         shared = {"size": size, "rows": len(fold.whole), "synthetic_rows": len(fold.whole) - len(fold.train)}
         overall = {name: scores[name] for name in ("accuracy", "g_mean", "log_loss")}

@@ -9,11 +9,12 @@ from fleetrisk.evaluate.comparison import Comparison
 from fleetrisk.evaluate.importance import FALSE_DISCOVERY_RATE
 from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import GUESS, title_of
-from fleetrisk.studies.effects import CAPPED, Effects
+from fleetrisk.studies.effects import Effects
 from fleetrisk.studies.findings import FEW_EVENTS
 from fleetrisk.studies.loss_level.forms import ALL, PLAIN, RANDOM
 from fleetrisk.studies.outcome import Finding
 from fleetrisk.studies.sample import Sample
+from fleetrisk.studies.terms import CAPPED
 
 Tables = Mapping[str, pd.DataFrame]
 ENOUGH_IMPORTANCE = 0.8
