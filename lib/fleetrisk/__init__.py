@@ -8,15 +8,17 @@ if TYPE_CHECKING:
     from fleetrisk.config import load_config
     from fleetrisk.lake.build import build
     from fleetrisk.lake.score import score
+    from fleetrisk.output.export import export
     from fleetrisk.pipeline.predict import predict
     from fleetrisk.pipeline.reporting import write_report
     from fleetrisk.pipeline.train import train
 
-__all__ = ["build", "load_config", "predict", "score", "train", "write_report"]
+__all__ = ["build", "export", "load_config", "predict", "score", "train", "write_report"]
 __getattr__ = lazy_exports(
     __name__,
     {
         "build": ".lake.build",
+        "export": ".output.export",
         "load_config": ".config",
         "predict": ".pipeline.predict",
         "score": ".lake.score",

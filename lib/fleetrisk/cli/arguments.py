@@ -4,6 +4,8 @@ import argparse
 from datetime import date
 from pathlib import Path
 
+_WRITTEN = "a .csv, .xlsx or .parquet file"
+
 
 def iso_date(text: str) -> date:
     return date.fromisoformat(text)
@@ -44,10 +46,14 @@ def parser() -> argparse.ArgumentParser:
     score.add_argument("--as-of", type=iso_date, metavar="DATE", help="default: the day after the last trip")
     predict = command("predict", "apply the study's promoted model to a new table")
     predict.add_argument("file", type=Path, metavar="FILE", help="with the columns that the study's query gives")
-    predict.add_argument("--to", type=Path, required=True, metavar="FILE", help="a .csv or .parquet file")
+    predict.add_argument("--to", type=Path, required=True, metavar="FILE", help=_WRITTEN)
     command("run", "build, train and score")
 
     models = command("models", "list, promote or roll back the study's models")
     models.add_argument("action", choices=("list", "promote", "rollback"))
     models.add_argument("version", type=int, nargs="?", help="to promote; default: the newest")
+
+    export = command("export", "write a table as CSV, xlsx or Parquet")
+    export.add_argument("table", metavar="TABLE", help="of the lake or the report, such as scores or vehicle_years")
+    export.add_argument("--to", type=Path, required=True, metavar="FILE", help=_WRITTEN)
     return top

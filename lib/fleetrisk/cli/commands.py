@@ -58,6 +58,11 @@ def predict(config: Path, file: Path, to: Path) -> None:
         say(caution, "yellow")
 
 
+def export(config: Path, table: str, to: Path) -> None:
+    result = fleetrisk.export(load_config(config), table, to)
+    say(f"Wrote {result.rows:,} rows and {result.columns:,} columns: {result.path}", "bold")
+
+
 def run(config: Path) -> None:
     settings = load_config(config)
     build(config)

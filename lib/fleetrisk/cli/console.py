@@ -22,7 +22,7 @@ _EXTRAS = {
     "wgan": ("torch",),
     "bayes": ("nutpie", "arviz"),
     "studies": ("optuna", "imblearn", "shap", "skops", "xgboost"),
-    "lake": ("deltalake", "filelock", "jinja2", "matplotlib"),
+    "lake": ("deltalake", "filelock", "jinja2", "matplotlib", "xlsxwriter"),
 }
 
 

@@ -10,8 +10,9 @@ from fleetrisk import registry
 from fleetrisk.config import Config
 from fleetrisk.config.names import column_name
 from fleetrisk.errors import InputError
+from fleetrisk.output.destination import Destination
 from fleetrisk.pipeline.models import study_of
-from fleetrisk.pipeline.tables import read_table, table_writer
+from fleetrisk.pipeline.tables import read_table
 from fleetrisk.prepare.encoding import Category, Number, as_categories, as_numbers, require_columns
 from fleetrisk.store import Lake
 
@@ -29,8 +30,8 @@ class Predicted:
 
 
 def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | None = None) -> Predicted:
-    """`table` is a frame or a file with the columns that the study was given. `to` is a .csv or .parquet file."""
-    write = table_writer(Path(to)) if to else None
+    """`table` is a frame or a file with the columns that the study was given. `to` is a file to write."""
+    destination = Destination(config, to) if to else None
     study, lake = study_of(config), Lake(config.lake)
     if (model := registry.promoted(lake, study.name)) is None:
         raise InputError(f"study {study.name} has no model yet: run `fleetrisk train`")
@@ -71,8 +72,8 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
     if taken := [name for name in added if name in table]:
         raise InputError(f"the table already has a column {taken[0]!r}, which predicting would replace: rename it")
     result = table.assign(**added)
-    if write:
-        write(result)
+    if destination:
+        destination.write_frame(result)
     return Predicted(result, model, cautions)
 
 

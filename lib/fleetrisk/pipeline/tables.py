@@ -1,10 +1,9 @@
-"""A whole table in from a user's file, and out to one."""
+"""A whole table from a user's file."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import pandas as pd
 import pyarrow as pa
@@ -17,9 +16,6 @@ from fleetrisk.errors import InputError
 from fleetrisk.sources import ARROW_TYPES, Piece, SourceFile, find_files, read
 from fleetrisk.sources.formats import file_errors
 from fleetrisk.sources.reader import open_file
-
-_FORMULA = r"^(?![+-]?\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])"
-"""What a spreadsheet would run. A signed number is harmless."""
 
 
 def read_table(path: Path, config: Config, features: Collection[str], numbers: Collection[str]) -> pd.DataFrame:
@@ -58,41 +54,3 @@ def _read(file: SourceFile, kinds: dict[str, Kind], timezone: str) -> pd.DataFra
         if batch.columns:
             tables.append(pa.table({name: batch.columns[name] for name in kinds}).cast(schema))
     return pa.concat_tables(tables).to_pandas()
-
-
-def _as_text(cells: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(cells):
-        return cells
-    return cells.astype("string").str.replace(_FORMULA, "'", regex=True)
-
-
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
-    header = list(_as_text(pd.Series(map(str, table.columns), dtype=object)))
-    cells = pd.DataFrame({place: _as_text(column).array for place, (_, column) in enumerate(table.items())})
-    cells.to_csv(path, header=header, index=False, compression=None)
-
-
-_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
-    ".csv": _write_csv,
-    ".parquet": lambda table, path: table.to_parquet(path, index=False),
-}
-
-
-def table_writer(path: Path) -> Callable[[pd.DataFrame], None]:
-    """Refuses an unknown format at once. The file appears whole, or not at all."""
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"cannot write {path.name}: end its name in {' or '.join(_WRITERS)}")
-
-    def write(table: pd.DataFrame) -> None:
-        draft = path.with_name(f".{uuid4().hex}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                _WRITERS[path.suffix.lower()](table, draft)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write {path} ({error.strerror}): check --to") from error
-
-    return write

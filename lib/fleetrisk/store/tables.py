@@ -10,7 +10,7 @@ import pyarrow as pa
 from deltalake import DeltaTable, PostCommitHookProperties, QueryBuilder, write_deltalake
 from deltalake.exceptions import TableNotFoundError
 
-from fleetrisk.config.places import on_s3, s3_endpoint
+from fleetrisk.config.places import delta_options, on_s3
 from fleetrisk.store.lock import confirm_lock, locked
 
 KEEP_LOG = PostCommitHookProperties(cleanup_expired_logs=False)
@@ -41,10 +41,14 @@ class Lake:
 
     def query(self, sql: str, versions: Mapping[str, int | None]) -> pa.Table:
         """Runs DataFusion SQL over the named tables. Row order is not promised without an ORDER BY."""
+        return self.stream(sql, versions).read_all()
+
+    def stream(self, sql: str, versions: Mapping[str, int | None]) -> pa.RecordBatchReader:
+        """The same, a batch at a time."""
         builder = QueryBuilder()
         for table, version in versions.items():
             builder.register(Path(table).name, self.open(table, version))
-        result = pa.table(builder.execute(sql).read_all())
+        result = pa.RecordBatchReader.from_stream(builder.execute(sql))
         plain = [field.with_type(pa.string()) if field.type == pa.string_view() else field for field in result.schema]
         return result.cast(pa.schema(plain))
 
@@ -70,6 +74,4 @@ class Lake:
 
     @property
     def _options(self) -> dict[str, str] | None:
-        if not on_s3(self.root) or not (endpoint := s3_endpoint()):
-            return None
-        return {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": str(endpoint.startswith("http://")).lower()}
+        return delta_options(self.root)

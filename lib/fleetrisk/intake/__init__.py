@@ -1,0 +1,1 @@
+"""First contact with users' files: a config proposed from them, and a check of how they will be read."""

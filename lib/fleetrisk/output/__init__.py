@@ -1,0 +1,1 @@
+"""Tables as files for people: CSV, xlsx and Parquet."""
