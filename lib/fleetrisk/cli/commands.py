@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from fleetrisk.cli import summaries
 from fleetrisk.cli.console import say
 from fleetrisk.config import load_config
 from fleetrisk.errors import InputError
+from fleetrisk.extras import require
 
 _DEMO = {"vehicles": 300, "days": 120, "seed": 0}
 
@@ -20,9 +20,7 @@ def demo(out: Path) -> None:
 
     # What is missing should show now, and not after the build.
     java()
-    for module in "ray", "statsmodels", "imblearn", "torch":
-        if find_spec(module) is None:
-            raise ModuleNotFoundError(name=module)
+    require("ray", "statsmodels", "imblearn", "torch")
     say("This demo's fleet is synthetic: its pings, its claims and the effects behind them are simulated.", "bold")
     say("Its study runs on a small budget, which its fleet.yaml states.")
     run(simulate(out=out, **_DEMO))

@@ -14,16 +14,9 @@ from rich.table import Table
 from fleetrisk import progress
 from fleetrisk.config.places import without_secrets
 from fleetrisk.errors import FleetriskError
+from fleetrisk.extras import advice
 
 _INTERRUPTED = 130
-_EXTRAS = {
-    "spark": ("pyspark", "py4j", "shapely", "python_calamine"),
-    "ray": ("ray", "statsmodels"),
-    "wgan": ("torch",),
-    "bayes": ("nutpie", "arviz"),
-    "studies": ("optuna", "imblearn", "shap", "skops", "xgboost"),
-    "lake": ("deltalake", "filelock", "jinja2", "matplotlib", "xlsxwriter"),
-}
 
 
 def _console(stderr: bool = False) -> Console:
@@ -98,8 +91,6 @@ def _explain(error: BaseException) -> tuple[int, str]:
         return _INTERRUPTED, "interrupted"
     if isinstance(error, OSError):
         return 1, str(error)
-    if isinstance(error, ModuleNotFoundError):
-        for extra, modules in _EXTRAS.items():
-            if (error.name or "").partition(".")[0] in modules:
-                return 1, f"this command needs {error.name}: install fleetrisk with its [{extra}] extra, or with [all]"
+    if isinstance(error, ModuleNotFoundError) and (remedy := advice(error.name or "")):
+        return 1, remedy
     return 1, f"unexpected {type(error).__name__}: {error}\nRun it with --debug for the traceback."

@@ -9,12 +9,12 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from fleetrisk import progress
 from fleetrisk.errors import FleetriskError
+from fleetrisk.extras import require
 from fleetrisk.parallel import Map
 
 _NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/"}
@@ -29,8 +29,7 @@ _LONGEST_TEMP_PATH = 20
 @contextmanager
 def ray_map(workers: int | None = None, gpus: int | None = None) -> Iterator[Map]:
     """Joins the cluster at RAY_ADDRESS, or else runs a private one on loopback, by default on every core and GPU."""
-    if find_spec("ray") is None:
-        raise FleetriskError("training needs Ray: pip install 'fleetrisk[ray]'")
+    require("ray")
     if os.environ.get("RAY_AUTH_MODE", "token").lower() != "token":
         raise FleetriskError("without a token, anyone who can reach Ray can run code on it: set RAY_AUTH_MODE=token")
     address = os.environ.get("RAY_ADDRESS") or "local"

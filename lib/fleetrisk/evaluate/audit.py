@@ -93,12 +93,14 @@ def balance_first(experiment: Experiment, results: OutOfFold, folds: int, treatm
     rows = []
     for (candidate, predictions), optimistic in zip(honest.values(), claimed, strict=True):
         if optimistic:
-            assert predictions.raw_labels is not None
-            fair = results.scorer(Predictions(predictions.probabilities, predictions.raw_labels))
-            sides = {"honest": fair.overall(), "optimistic": optimistic}
-            scores = {f"{side}_{name}": sides[side][name] for name in AUDITED_SCORES for side in sides}
+            scores = side_by_side(results.scorer(predictions.by_first_choice()).overall(), optimistic, AUDITED_SCORES)
             rows.append({"model": candidate.model, "treatment": candidate.treatment} | scores)
     return pd.DataFrame(rows)
+
+
+def side_by_side(honest: dict[str, float], optimistic: dict[str, float], names: Sequence[str]) -> dict[str, float]:
+    sides = {"honest": honest, "optimistic": optimistic}
+    return {f"{side}_{name}": scores[name] for name in names for side, scores in sides.items()}
 
 
 def optimistic_scores(

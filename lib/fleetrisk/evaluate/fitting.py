@@ -49,6 +49,11 @@ class Predictions:
     raw_labels: np.ndarray | None = None
     """The model's own first choice, before calibration and the decision rule."""
 
+    def by_first_choice(self) -> "Predictions":
+        """Labelled as the papers do."""
+        assert self.raw_labels is not None
+        return Predictions(self.probabilities, self.raw_labels)
+
 
 @dataclass(frozen=True)
 class _Tuned:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
@@ -17,7 +16,6 @@ from fleetrisk.balance.wgan.recipe import Job, Recipe, Trained
 from fleetrisk.balance.wgan.results import Order, fulfil
 from fleetrisk.config.search import Range, Search
 from fleetrisk.config.wgan import Wgan
-from fleetrisk.errors import FleetriskError
 from fleetrisk.evaluate.fitting import Candidate
 from fleetrisk.evaluate.folds import seed_for
 from fleetrisk.evaluate.journal import Entry
@@ -57,8 +55,6 @@ class _Real(NamedTuple):
 
 def generate(experiment: Experiment, settings: Wgan, wanted: Sequence[np.ndarray]) -> Generated:
     """`wanted[f][k]` rows of level k for fold f. Neither a fold's hold-out nor its test rows have any say in them."""
-    if find_spec("torch") is None:
-        raise FleetriskError("WGAN balancing needs torch: pip install 'fleetrisk[wgan]'")
     folds, seed, recipe = experiment.prepared, experiment.seed, Recipe.of(settings)
     with progress.step("Preparing generators"):
         running = [

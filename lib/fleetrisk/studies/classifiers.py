@@ -1,7 +1,6 @@
 """Which classifier predicts severity best, and whether balancing and fewer columns help it."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 
 import pandas as pd
 
@@ -12,6 +11,7 @@ from fleetrisk.evaluate.comparison import Comparison, compare
 from fleetrisk.evaluate.importance import permutation_importance
 from fleetrisk.evaluate.loop import Candidate, Experiment, OutOfFold, Preparation
 from fleetrisk.evaluate.treatments import TREATMENTS
+from fleetrisk.extras import require
 from fleetrisk.models.catalogue import GUESS, is_own, takes_weights, title_of
 from fleetrisk.parallel import Map
 from fleetrisk.prepare.screening import PRESETS
@@ -29,9 +29,11 @@ from fleetrisk.studies.outcome import Finding, Outcome, Selected
 from fleetrisk.studies.sample import Sample
 from fleetrisk.studies.splits import folds_of
 
+SEARCH_LIBRARIES = ("imblearn", "optuna", "skops")
+
 
 def run(sample: Sample, study: Classifiers, spread: Map) -> Outcome:
-    require_search_extras()
+    require(*SEARCH_LIBRARIES)
     candidates = candidates_of(study)
     sample, about_leaks = without_leaks(sample, study, spread)
     data, screening = sample.scoring, PRESETS.get(study.screening)
@@ -59,13 +61,6 @@ def run(sample: Sample, study: Classifiers, spread: Map) -> Outcome:
         *about_storing,
     ]
     return Outcome(findings, tables, selected)
-
-
-def require_search_extras() -> None:
-    # A missing extra should show now, and not as a failure of every fit.
-    for module in ("imblearn", "optuna", "skops"):
-        if find_spec(module) is None:
-            raise ModuleNotFoundError(name=module)
 
 
 def candidates_of(study: Classifiers | Moderation) -> list[Candidate]:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from fleetrisk.evaluate.comparison import Comparison
-from fleetrisk.evaluate.loop import OutOfFold, Predictions
+from fleetrisk.evaluate.loop import OutOfFold
 from fleetrisk.evaluate.treatments import is_balancing, treatment_title
 from fleetrisk.models.catalogue import GUESS, title_of
 from fleetrisk.studies.outcome import Finding
@@ -33,10 +33,7 @@ def balancing_table(results: OutOfFold) -> pd.DataFrame:
     rows = []
     for candidate, tuned in results.predictions:
         if candidate.model != GUESS and tuned.raw_labels is not None:
-            raw, ruled = (
-                results.scorer(predictions).overall()
-                for predictions in (Predictions(tuned.probabilities, tuned.raw_labels), tuned)
-            )
+            raw, ruled = (results.scorer(predictions).overall() for predictions in (tuned.by_first_choice(), tuned))
             rows.append((candidate.model, candidate.treatment, ruled["log_loss"], raw["g_mean"], ruled["g_mean"]))
     return pd.DataFrame(rows, columns=["model", "treatment", "log_loss", "raw_g_mean", "g_mean"])
 

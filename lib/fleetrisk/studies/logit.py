@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from fleetrisk.evaluate.loop import Dataset
 from fleetrisk.models import FitWarning, OrdinalRegression
@@ -26,6 +27,11 @@ _REMEDIES = {
 def quietly() -> warnings.catch_warnings:
     """The report shows a fit's problems instead."""
     return warnings.catch_warnings(action="ignore", category=FitWarning)
+
+
+def widened_p_values(p_values: pd.Series, factors: pd.Series) -> pd.Series:
+    """What they would be with errors so many times as wide."""
+    return 2 * ndtr(ndtri(p_values.astype(float) / 2) / factors)
 
 
 def _for_a_study(problem: Problem) -> str:

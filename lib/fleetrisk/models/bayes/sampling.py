@@ -1,13 +1,13 @@
 """One chain of NUTS, by nutpie, in coordinates that the posterior's mode and curvature have made round."""
 
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetrisk import progress
-from fleetrisk.errors import FleetriskError, InputError
+from fleetrisk.errors import InputError
+from fleetrisk.extras import require
 from fleetrisk.models.bayes.density import Posterior
 from fleetrisk.models.bayes.likelihood import IntegratedLikelihood, Observations
 from fleetrisk.models.ordinal.estimator import blas_threads
@@ -147,8 +147,7 @@ def run_chain(job: tuple[int, int], targets: list[Target]) -> Chain:
 
 def run_all(targets: list[Target], seeds: list[list[int]], map: Map) -> list[tuple[Target, list[Chain], list[Problem]]]:
     """Every chain of every target. One whose draws went where its grid is too coarse is run again on a finer grid."""
-    if find_spec("nutpie") is None:
-        raise FleetriskError("The Bayesian model needs its sampler. Install it with: pip install 'fleetrisk[bayes]'")
+    require("nutpie")
     targets, pending, inexact = list(targets), dict(enumerate(seeds)), set()
     chains: dict[int, list[Chain]] = {}
     for runs_left in (2, 1, 0):

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from fleetrisk.prepare.encoding import as_numbers
-from fleetrisk.studies.logit import WALD, Logit
+from fleetrisk.studies.logit import WALD, Logit, widened_p_values
 from fleetrisk.studies.loss_level.forms import ALL, FIXED, RANDOM, Specification
 
 MAIN_FACTORS = 4
@@ -22,7 +21,7 @@ def _widened(table: pd.DataFrame, specification: Specification) -> pd.DataFrame:
         std_error=table["std_error"] * factor,
         ci_low=estimate - (estimate - table["ci_low"]) * factor,
         ci_high=estimate + (table["ci_high"] - estimate) * factor,
-        p_value=2 * ndtr(ndtri(table["p_value"].astype(float) / 2) / factor),
+        p_value=widened_p_values(table["p_value"], factor),
     )
 
 

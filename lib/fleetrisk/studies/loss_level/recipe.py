@@ -1,14 +1,14 @@
 """The study's two halves: which model scores best, and what goes with higher levels."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 
 import pandas as pd
 
 from fleetrisk.config.study import LossLevel
-from fleetrisk.evaluate.audit import balance_first
+from fleetrisk.evaluate.audit import balance_first, side_by_side
 from fleetrisk.evaluate.comparison import compare
 from fleetrisk.evaluate.loop import Candidate, Experiment, OutOfFold
+from fleetrisk.extras import require
 from fleetrisk.models.catalogue import GUESS
 from fleetrisk.parallel import Map
 from fleetrisk.studies.classifiers_findings import about_audit, about_balancing, balancing_table
@@ -27,11 +27,7 @@ _SAMPLERS = {"smote": "imblearn", "wgan": "torch"}
 
 def run(sample: Sample, study: LossLevel, spread: Map) -> Outcome:
     samplers = [name for name in _SAMPLERS if name in study.treatments]
-    modules = [_SAMPLERS[name] for name in samplers] + ["optuna"] * ("wgan" in samplers and study.wgan.trials > 1)
-    # A missing extra should show now, and not as a failure of every fit.
-    for module in modules:
-        if find_spec(module) is None:
-            raise ModuleNotFoundError(name=module)
+    require(*(_SAMPLERS[name] for name in samplers), *["optuna"] * ("wgan" in samplers and study.wgan.trials > 1))
     sample, leaks = without_leaks(
         sample, study, spread, named=[study.state] if "state" in study.model_fields_set else []
     )
@@ -76,11 +72,10 @@ def _calendar_year(sample: Sample, study: LossLevel, results: OutOfFold, spread:
     # The same rows, though in another order, which is why they get their own folds.
     experiment = Experiment.prepare(whole, folds_of(whole, study), study.seed, spread)
     claimed = experiment.cross_validate([Candidate(model) for model in study.models])
-    rows = []
-    for candidate, predictions in claimed.predictions:
-        for own, fair in results.predictions:
-            if own == candidate:
-                sides = {"honest": results.scorer(fair).overall(), "optimistic": claimed.scorer(predictions).overall()}
-                scores = {f"{side}_{name}": sides[side][name] for name in ("log_loss", "auc") for side in sides}
-                rows.append({"model": candidate.model} | scores)
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        {"model": candidate.model}
+        | side_by_side(results.scorer(fair).overall(), claimed.scorer(predictions).overall(), ("log_loss", "auc"))
+        for candidate, predictions in claimed.predictions
+        for own, fair in results.predictions
+        if own == candidate
+    )

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from fleetrisk import progress
 from fleetrisk.evaluate.folds import seed_for
 from fleetrisk.parallel import Map
 from fleetrisk.prepare.encoding import Number, Term
-from fleetrisk.studies.logit import WALD, Logit
+from fleetrisk.studies.logit import WALD, Logit, widened_p_values
 from fleetrisk.studies.loss_level.forms import Specification, term_p_values
 from fleetrisk.studies.terms import COLLINEAR
 
@@ -39,7 +38,7 @@ def _resampled(seeds: list[int], logit: Logit, widening: pd.DataFrame) -> pd.Dat
             continue
         drawn = replace(logit, data=replace(data.rows(rows), groups=copy))
         slopes = widening.merge(drawn.parameters(drawn.fit), on=["term", "cut"], how="left")
-        slopes["p_value"] = 2 * ndtr(ndtri(slopes["p_value"].astype(float) / 2) / slopes["widening"].fillna(1))
+        slopes["p_value"] = widened_p_values(slopes["p_value"], slopes["widening"].fillna(1))
         columns.append(term_p_values(slopes))
     return pd.concat(columns, axis=1) if columns else pd.DataFrame(index=widening["term"].unique())
 

@@ -10,9 +10,10 @@ from fleetrisk.errors import InputError
 from fleetrisk.evaluate.audit import balance_first
 from fleetrisk.evaluate.comparison import Comparison, compare
 from fleetrisk.evaluate.loop import Experiment, OutOfFold
+from fleetrisk.extras import require
 from fleetrisk.models.pls.bootstrap import FEWEST_GROUPS
 from fleetrisk.parallel import Map
-from fleetrisk.studies.classifiers import candidates_of, model_to_store, require_search_extras
+from fleetrisk.studies.classifiers import SEARCH_LIBRARIES, candidates_of, model_to_store
 from fleetrisk.studies.classifiers_findings import about_audit
 from fleetrisk.studies.findings import about_events, about_models
 from fleetrisk.studies.leaks import without_leaks
@@ -32,7 +33,7 @@ _FLATTERY = 0.02
 
 
 def run(sample: Sample, study: Moderation, spread: Map) -> Outcome:
-    require_search_extras()
+    require(*SEARCH_LIBRARIES)
     candidates = candidates_of(study)
     _require_numbers(sample)
     sample, about_leaks = without_leaks(replace(sample, unit="segments") if study.roads else sample, study, spread)
