@@ -13,6 +13,7 @@ import fleetrisk
 from fleetrisk import registry
 from fleetrisk.cli import main
 from fleetrisk.store import Lake
+from pages import MARKUP, shown_in_browser
 from traces import Trace, configure
 
 JOBS = Path(__file__).parents[2] / "jobs"
@@ -83,6 +84,12 @@ def test_a_run_scores_every_vehicle_and_reports(fleet):
     assert scored.claim_rate.mean() == pytest.approx(12, rel=0.15)
     assert scored.reasons.notna().all()
     assert "synthetic" in (fleet.reports / "loss_level/report.html").read_text()
+
+
+def test_the_report_draws_in_a_browser(fleet, tmp_path):
+    report = fleet.reports / "loss_level/report.html"
+    riskiest = json.loads(report.with_name("results.json").read_text())["riskiest_vehicles"][0]["vehicle_id"]
+    assert MARKUP + riskiest in shown_in_browser(report, tmp_path, riskiest)
 
 
 def test_scoring_as_of_a_claims_date_sees_what_training_saw(fleet):

@@ -17,6 +17,7 @@ from fleetrisk.pipeline.predict import _as_in_training
 from fleetrisk.prepare import stored
 from fleetrisk.prepare.encoding import Category
 from fleetrisk.store import Lake
+from pages import MARKUP, shown_in_browser
 from studies.crashes import LEVELS, crashes, settings_of
 from studies.planted import build
 
@@ -54,6 +55,10 @@ def test_the_report_has_the_evidence(config):
     page, results = (folder / "report.html").read_text(), json.loads((folder / "results.json").read_text())
     assert {"leaderboard", "confusion", "calibration", "importance", "leak_audit", "leaks"} <= results.keys()
     assert "Leak audit" in page and "Other results" not in page
+
+
+def test_the_report_draws_in_a_browser(config, tmp_path):
+    assert f"{MARKUP}speed" in shown_in_browser(config.reports / "classifiers/report.html", tmp_path, "speed")
 
 
 def test_a_file_however_spelt_predicts_as_the_frame_does(config, new, tmp_path):

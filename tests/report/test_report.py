@@ -12,17 +12,10 @@ from fleetrisk.report import write_page
 from fleetrisk.report.fleet import QUANTILES, ratio_tables, score_tables
 from fleetrisk.report.notices import about_feeds, about_scores
 from fleetrisk.store import Lake
+from pages import MARKUP, about, shown_in_browser
 from studies.planted import vehicles
 
 FLEET = vehicles(300, np.random.default_rng(0))
-ABOUT = {
-    "name": "fleet",
-    "kind": None,
-    "synthetic": False,
-    "built_at": "2025-01-01",
-    "model_version": 1,
-    "fleetrisk_version": "0",
-}
 MODEL = {"as_of": "2025-01-01", "model_version": 1, "model": "lightgbm", "beats_guess": False, "in_use": True}
 
 
@@ -38,8 +31,8 @@ def scored(folder, p_major):
     return {"scoring_model": [MODEL]} | score_tables(*stored(folder, "scores", both_days), "2025-01-01")
 
 
-def page_of(folder, tables, **about):
-    return write_page(folder, {"about": [ABOUT | about], "findings": []} | tables).read_text()
+def page_of(folder, tables, **facts):
+    return write_page(folder, {"about": [about(**facts)], "findings": []} | tables).read_text()
 
 
 def test_ratio_quantiles_match_numpy(tmp_path):
@@ -91,3 +84,16 @@ def test_a_table_that_no_section_names_is_still_shown(tmp_path):
     page = page_of(tmp_path, tables)
     assert all(text in page for text in ("Path weights", "a&lt;b", "\N{MINUS SIGN}0.25"))
     assert json.loads((tmp_path / "results.json").read_text())["path_weights"] == tables["path_weights"]
+
+
+def test_a_fleet_without_a_study_draws_in_a_browser(tmp_path):
+    page_of(tmp_path, ratio_tables(*stored(tmp_path, "vehicle_years", FLEET)) | {"other": [{"iPhone": "x"}]})
+    shown = shown_in_browser(tmp_path / "report.html", tmp_path, "x")
+    assert f"iPhone\n{MARKUP}x" in shown
+
+
+def test_a_user_s_name_is_not_taken_for_a_statistic(tmp_path):
+    tables = {"ranked": [{"pd": 1.0, "chance": 0.5}], "fornell_larcker": [{"construct": "sd", "sd": 1.0}]}
+    page = page_of(tmp_path, tables, kind="moderation")
+    assert re.findall(r"<th [^>]*>(.*?) ?</th>", page) == ["construct", "sd", "pd", "chance"]
+    assert "<td>sd</td>" in page

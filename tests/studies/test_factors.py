@@ -16,12 +16,11 @@ from fleetrisk.evaluate.folds import stratified_folds
 from fleetrisk.evaluate.loop import Dataset
 from fleetrisk.evaluate.predictor import Predictor
 from fleetrisk.parallel import serial_map
-from fleetrisk.registry.results import records_of
-from fleetrisk.report import write_page
 from fleetrisk.studies import RECIPES, draw_sample
 from fleetrisk.studies.effects import estimate_effects
 from fleetrisk.studies.factors.description import by_category, cramers_v
 from fleetrisk.studies.factors.forests import CUT, FactorExperiment, GiniCut, within_cut
+from pages import MARKUP, report_of, shown_in_browser
 
 HOSTILE = "<b>$x$ & _y"
 GROUPS = {"driver": ["belt", "sex", "belt_again"], "road": ["surface", "lanes"]}
@@ -51,16 +50,7 @@ def run(table, **changes):
 
 
 def page_of(outcome, folder):
-    about = {
-        "name": "f",
-        "kind": "factors",
-        "synthetic": False,
-        "built_at": "2020-01-01",
-        "model_version": 1,
-        "fleetrisk_version": "0",
-    }
-    tables = {"findings": pd.DataFrame(outcome.findings)} | outcome.tables
-    return write_page(folder, {"about": [about]} | {name: records_of(t) for name, t in tables.items()}).read_text()
+    return report_of(outcome, "factors", folder).read_text()
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +119,7 @@ def test_the_report_places_every_table_and_keeps_text_as_text(outcome, tmp_path)
     assert "<b>" not in page
     assert "&lt;b&gt;$x$" in page
     assert page.index("Rollover holds few") < page.index("Tree: rollover")
+    assert f"{MARKUP}belt" in shown_in_browser(tmp_path / "report.html", tmp_path, "belt")
 
 
 def test_noise_in_one_column_without_strata_or_groups_claims_nothing(tmp_path):

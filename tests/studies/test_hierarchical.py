@@ -13,6 +13,7 @@ from fleetrisk.errors import InputError
 from fleetrisk.parallel import serial_map
 from fleetrisk.studies import RECIPES, draw_sample
 from fleetrisk.studies.complete_rows import complete_rows, describe
+from pages import shown_in_browser
 
 CONF = Path(__file__).parents[2] / "conf"
 LEVELS = ["unhurt", "slight", "serious"]
@@ -66,6 +67,7 @@ def test_the_job_finds_a_planted_crash_effect_and_reports_it(tmp_path):
     assert page.count("<svg") == 2 + 3 + 3  # forests, marginal effects by level, traces by model
     assert "<script" not in page
     assert "&lt;script&gt;$x^$" in page
+    assert MARKUP in shown_in_browser(tmp_path / "reports/hierarchical/report.html", tmp_path)
 
 
 def test_without_a_crash_effect_the_plain_model_is_preferred():

@@ -11,13 +11,11 @@ import pytest
 from fleetrisk.config.study import LossLevel
 from fleetrisk.parallel import serial_map
 from fleetrisk.pipeline.hindsight import with_hindsight
-from fleetrisk.registry.results import records_of
-from fleetrisk.report import write_page
-from fleetrisk.store import last_build
 from fleetrisk.studies import RECIPES
 from fleetrisk.studies.loss_level.words import about_wgan
 from fleetrisk.telematics.catalogue import RATIOS
-from studies.planted import QUICK, build, claims, config_in, sample_of, study_on
+from pages import report_of, shown_in_browser
+from studies.planted import BUILT, QUICK, claims, sample_of, study_on
 
 MARKUP = "_<b>$x$</b>"
 BALANCING = {"treatments": ["none", "class_weights", "smote", "wgan"], "wgan": {"max_steps": 20, "trials": 1}}
@@ -73,10 +71,7 @@ def test_synthetic_rows_are_no_evidence(table, outcome):
 
 
 def test_the_report_has_the_paper_s_figures_and_keeps_text_as_text(outcome, tmp_path):
-    tables = {name: records_of(table) for name, table in outcome.tables.items()}
-    about = {"name": "loss_level", "kind": "loss_level", "model_version": 1, "synthetic": True}
-    about |= {"fleetrisk_version": "0", "built_at": "2024-06-01T00:00:00"}
-    page = write_page(tmp_path, tables | {"about": [about], "findings": []}).read_text()
+    page = report_of(outcome, "loss_level", tmp_path).read_text()
     for title in (
         "Accuracy for each level",
         "Highest VIF",
@@ -89,18 +84,19 @@ def test_the_report_has_the_paper_s_figures_and_keeps_text_as_text(outcome, tmp_
     ):
         assert title in page
     assert "<b>$x$" not in page and "&lt;b&gt;$x$" in page
+    assert "<b>$x$</b>" in shown_in_browser(tmp_path / "report.html", tmp_path)
     assert "Other results" not in page
 
 
-def test_ratios_of_the_calendar_year_are_shown_to_leak_and_never_score(tmp_path):
+def test_ratios_of_the_calendar_year_are_shown_to_leak_and_never_score():
     table = claims(500, strength=0).assign(vehicle_id=[f"V{row}" for row in range(500)])
     # After a bad crash the vehicle no longer goes far.
     years = table[["vehicle_id", *RATIOS]].assign(year=np.int32(2024))
     years["long_distance_count_ratio"] *= np.where(table["loss_level"] == "major", 0.2, 1)
     other_year = years.assign(year=np.int32(2023), long_distance_count_ratio=0.5)
-    lake = build(config_in(tmp_path), {"vehicle_years": pd.concat([other_year, years])})
+    both = pa.Table.from_pandas(pd.concat([other_year, years]))
     study = LossLevel(**QUICK)
-    sample = with_hindsight(sample_of(table), pa.Table.from_pandas(table), study, lake, last_build(lake))
+    sample = with_hindsight(sample_of(table), pa.Table.from_pandas(table), both, study, BUILT)
     outcome = RECIPES["loss_level"](sample, study, serial_map)
     audit = outcome.tables["calendar_year"]
     assert audit["honest_auc"].max() < 0.55 < 0.62 < audit["optimistic_auc"].min()

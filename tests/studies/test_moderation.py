@@ -16,8 +16,6 @@ from fleetrisk.errors import InputError
 from fleetrisk.evaluate.loop import Candidate, Experiment, OutOfFold, Predictions
 from fleetrisk.evaluate.predictor import Predictor
 from fleetrisk.parallel import serial_map
-from fleetrisk.registry.results import records_of
-from fleetrisk.report import write_page
 from fleetrisk.studies import RECIPES, draw_sample
 from fleetrisk.studies.moderation.additive import beyond_additive
 from fleetrisk.studies.moderation.baselines import averages_table
@@ -25,6 +23,7 @@ from fleetrisk.studies.moderation.explaining import explain
 from fleetrisk.studies.moderation.paths import first_stage, on_latent_scores
 from fleetrisk.studies.moderation.verdicts import judge
 from fleetrisk.studies.splits import folds_of
+from pages import MARKUP, report_of, shown_in_browser
 from studies.neighbourhoods import STUDY, segments
 from traces import configure
 
@@ -99,20 +98,12 @@ def test_the_stored_model_takes_indicators(linear):
 
 
 def test_the_report_draws_every_table(linear, tmp_path):
-    about = {
-        "name": "m",
-        "kind": "moderation",
-        "synthetic": True,
-        "built_at": "2020",
-        "model_version": 1,
-        "fleetrisk_version": "0",
-    }
-    tables = {name: records_of(table) for name, table in linear.tables.items()} | {"about": [about], "findings": []}
-    page = write_page(tmp_path, tables).read_text()
+    page = report_of(linear, "moderation", tmp_path).read_text()
     assert "Other results" not in page and page.count("moderation found</h3>") == 2
     for title in ("Paths to severity", "What moves the predictions most", "Dependence on", "Where to look first"):
         assert title in page
     assert "Sizes of the interactions" in page
+    assert f"{MARKUP}bend" in shown_in_browser(tmp_path / "report.html", tmp_path, "bend")
 
 
 def both_stages(table, study, flip=None):

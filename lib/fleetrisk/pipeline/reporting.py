@@ -6,11 +6,10 @@ from pathlib import Path
 from fleetrisk import progress, registry
 from fleetrisk.config import Config
 from fleetrisk.registry.results import load_results
-from fleetrisk.registry.runs import runs_of_study
 from fleetrisk.report import FORMAT_VERSION, Tables, write_page
 from fleetrisk.report.fleet import ratio_tables, score_tables
 from fleetrisk.report.notices import about_feeds, about_fleet, about_scores, notice
-from fleetrisk.store import Lake, Run, last_build
+from fleetrisk.store import Lake, Run, last_build, runs_of_study
 
 _MOST_PROMOTIONS = 10
 
@@ -44,8 +43,9 @@ def draw_report(config: Config, training: Run | None) -> Path:
             tables |= _promotions(lake, name, trained)
         if scoring := _last_run_of_study(config, "score"):
             tables |= _scores(lake, scoring)
-            tables["findings"] += about_scores(tables, trained) + about_feeds(tables)
-            tables["findings"] += [notice(text, "warning") for text in scoring.facts.get("cautions", [])]
+            cautions = [notice(text, "warning") for text in scoring.facts.get("cautions", [])]
+            # Today's scores are what a reader comes for.
+            tables["findings"][:0] = about_scores(tables, trained) + about_feeds(tables) + cautions
         if "vehicle_years" in build.versions:
             tables |= ratio_tables(lake, build.versions["vehicle_years"])
         tables |= build.facts.get("quality", {}) | build.facts.get(f"study_input/{name}", {})

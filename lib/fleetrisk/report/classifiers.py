@@ -10,7 +10,7 @@ from fleetrisk.evaluate.treatments import treatment_title
 from fleetrisk.models.catalogue import title_of
 from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, TEAL, name_rows, panel, percent
 from fleetrisk.report.layout import Chart, Panel, Section, Table
-from fleetrisk.report.words import label
+from fleetrisk.report.words import heading, label
 
 _MOST_COLUMNS = 15
 _MARKS = ((INK, "o"), (TEAL, "s"), (AMBER, "^"), (RED, "v"), (BLUE, "D"))
@@ -20,6 +20,8 @@ _NAMED = _MODEL | {"treatment": treatment_title}
 
 def balancing(table: pd.DataFrame) -> Iterator[Panel]:
     models, treatments = list(table["model"].unique()), table["treatment"].unique()
+    if len(treatments) < 2:
+        return
     titles = {
         "log_loss": ("Log loss", "lower is better"),
         "raw_g_mean": ("G-mean of the model's own labels", "higher is better"),
@@ -52,7 +54,7 @@ def audit(table: pd.DataFrame) -> Iterator[Panel]:
         name_rows(axes, list(names))
         axes.set_xlim(min(honest.min(), optimistic.min()) - 0.04, 1.02)
         figure.legend(loc="outside lower center", ncols=2)
-        yield label(score), figure
+        yield heading(score), figure
 
 
 def importance(table: pd.DataFrame) -> Iterator[Panel]:

@@ -46,6 +46,7 @@ def out_of_bag(table: pd.DataFrame) -> Figure:
     ]
     axes.axhline(0.5, color=GREY, linestyle="--", linewidth=1)
     axes.set(xlabel="trees", ylabel="balanced error")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(percent)
     axes.grid()
     figure.legend(

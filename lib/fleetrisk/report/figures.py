@@ -139,7 +139,7 @@ def vehicle_histogram(table: pd.DataFrame, measure: str, title: str) -> tuple[Fi
 def score_distribution(table: pd.DataFrame) -> Iterator[Panel]:
     figure, axes = vehicle_histogram(table, "p_major", "chance that a crash would be major")
     axes.xaxis.set_major_formatter(percent)
-    yield "The whole fleet", figure
+    yield "Chances of major, over the whole fleet", figure
 
 
 def ratio_distributions(table: pd.DataFrame) -> Iterator[Panel]:

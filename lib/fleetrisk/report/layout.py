@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fleetrisk.registry.results import Records
-from fleetrisk.report.words import label, show
+from fleetrisk.report.words import heading, show
 
 Tables = dict[str, Records]
 Panel = tuple[str, Figure]
@@ -33,12 +33,14 @@ class Table:
     """May share its line with others."""
     arrange: Callable[[Records], Records] = list
     """Turns the stored records into those shown. A cell may be a pair of texts: a figure and its interval."""
+    beneath: str | None = None
+    """A column of phrases, parted by semicolons, that are listed under their row, where a phone can show them."""
 
     def columns(self, records: Records) -> list[str]:
         return [name for name in self.forms or records[0] if name in records[0]]
 
     def headings(self, records: Records) -> list[Cell]:
-        return [Cell(label(name), self._numeric(records, name), "") for name in self.columns(records)]
+        return [Cell(heading(name), self._numeric(records, name), "") for name in self.columns(records)]
 
     def rows(self, records: Records) -> list[list[Cell]]:
         numeric = {name: self._numeric(records, name) for name in self.columns(records)}

@@ -7,19 +7,19 @@ from fleetrisk.registry.results import Records
 from fleetrisk.report import figures
 from fleetrisk.report import loss_level_figures as own
 from fleetrisk.report.layout import Chart, Section, Table, Tables, of_kind
-from fleetrisk.report.words import label, show
+from fleetrisk.report.words import label, show, theirs
 
 _QUALITY = ("wasserstein", "ccf", "ccf_real", "lrel", "correlation_error", "detection_auc", "nearest_ratio")
 
 
 def _spread_out(keys: Sequence[str], across: str, cell: Callable[[dict[str, Any]], Any]) -> Callable[..., Records]:
-    """A column for each value of `across`. Its name gains a space, so that no user's name can clash with a key."""
+    """A column for each value of `across`."""
 
     def arrange(records: Records) -> Records:
         rows: dict[tuple[Any, ...], dict[str, Any]] = {}
         for record in records:
             row = rows.setdefault(tuple(record[key] for key in keys), {key: record[key] for key in keys})
-            row["overall" if record[across] is None else f"{record[across]} "] = cell(record)
+            row["overall" if record[across] is None else theirs(record[across])] = cell(record)
         return [row | {"term": label(row["term"])} if "term" in row else row for row in rows.values()]
 
     return arrange
@@ -37,9 +37,8 @@ def _with_p(record: dict[str, Any]) -> tuple[str, str]:
 def _coefficients(records: Records) -> Records:
     def cell(record: dict[str, Any]) -> tuple[str, str]:
         error = f"{show(record['std_error'], '.3f')}, " if record["std_error"] is not None else ""
-        return show(record["estimate"], ".3f"), "" if record[
-            "p_value"
-        ] is None else f"{error}p {show(record['p_value'], 'p')}"
+        tested = "" if record["p_value"] is None else f"{error}p {show(record['p_value'], 'p')}"
+        return show(record["estimate"], ".3f"), tested
 
     named = [
         record
@@ -48,7 +47,7 @@ def _coefficients(records: Records) -> Records:
         | ({"term": "SD between states"} if record["kind"] == "group_sd" else {})
         for record in records
     ]
-    columns = {f"{record['model']} ": None for record in named}
+    columns = {theirs(record["model"]): None for record in named}
     return [{"term": None, "cut": None} | columns | row for row in _spread_out(("term", "cut"), "model", cell)(named)]
 
 

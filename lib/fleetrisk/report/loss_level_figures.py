@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fleetrisk.report.figures import BLUE, GREY, INK, RED, TEAL, level_colours, name_rows, panel, percent, shortened
 from fleetrisk.report.layout import Panel
-from fleetrisk.report.words import label
+from fleetrisk.report.words import label, sentence
 
 _MOST_TERMS = 10
 _GAP = 0.045
@@ -196,7 +196,7 @@ def main_factors(table: pd.DataFrame) -> Iterator[Panel]:
         axes.yaxis.set_major_formatter(percent)
         axes.grid(axis="y")
         _legend(figure, axes, 3)
-        yield _short(str(term)).capitalize() + ("" if bands["significant"].all() else " (not significant)"), figure
+        yield sentence(_short(str(term))) + ("" if bands["significant"].all() else " (not significant)"), figure
 
 
 def residuals(table: pd.DataFrame) -> Iterator[Panel]:

@@ -8,7 +8,7 @@ from fleetrisk.registry.results import Records
 from fleetrisk.report import moderation_figures as figures
 from fleetrisk.report.layout import Chart, Section, Table
 from fleetrisk.report.moderation_figures import term
-from fleetrisk.report.words import label, show
+from fleetrisk.report.words import heading, label, show, theirs
 
 _NAMED: dict[str, Any] = {"model": title_of, "treatment": treatment_title}
 _ENDS: dict[str, Any] = {"source": term, "target": label}
@@ -36,7 +36,7 @@ def _verdicts(records: Records) -> Records:
 
 def _square(records: Records) -> Records:
     return [
-        {name: label(cell) if isinstance(cell, str) else (show(cell, ".2f"), "") for name, cell in row.items()}
+        {theirs(name): label(cell) if isinstance(cell, str) else (show(cell, ".2f"), "") for name, cell in row.items()}
         for row in records
     ]
 
@@ -49,7 +49,7 @@ def _ranking(records: Records) -> Records:
             return show(value, ".0%"), ""
         return (str(value).removesuffix(".0"), "") if type(value) in (int, float) else value
 
-    return [{name: cell(name, value) for name, value in row.items()} for row in records]
+    return [{theirs(name): cell(name, value) for name, value in row.items()} for row in records]
 
 
 FIRST = (
@@ -130,7 +130,7 @@ FIRST = (
             Table(
                 "validity",
                 "Validity checks, failures first",
-                {"criterion": label, "construct": label, "subject": term, "value": ".3f", "rule": "", "passed": ""},
+                {"criterion": heading, "construct": label, "subject": term, "value": ".3f", "rule": "", "passed": ""},
                 folded=True,
                 arrange=lambda records: sorted(records, key=lambda row: row["passed"]),
             ),

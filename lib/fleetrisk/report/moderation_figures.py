@@ -13,7 +13,7 @@ from matplotlib.patches import FancyArrowPatch
 from fleetrisk.config.study.moderation import OUTCOME
 from fleetrisk.report.figures import AMBER, BLUE, GREY, INK, RED, name_rows, panel, shortened
 from fleetrisk.report.layout import Panel
-from fleetrisk.report.words import label, show
+from fleetrisk.report.words import label, sentence, show
 
 _SHADES = LinearSegmentedColormap.from_list("score", [BLUE, "#b9aebd", RED], N=7)
 _REACH = 1.5
@@ -101,7 +101,7 @@ def simple_slopes(slopes: pd.DataFrame) -> Iterator[Panel]:
 
 
 def _titled(source: str, moderator: str, found: bool, kind: str = "moderation") -> str:
-    return f"{label(source).capitalize()} by {label(moderator)}: {f'{kind} found' if found else f'no {kind} shown'}"
+    return f"{sentence(label(source))} by {label(moderator)}: {f'{kind} found' if found else f'no {kind} shown'}"
 
 
 def _dots(axes: Axes, x: np.ndarray, y: np.ndarray, score: np.ndarray, size: float) -> None:

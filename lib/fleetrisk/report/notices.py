@@ -3,7 +3,7 @@
 from fleetrisk.models.catalogue import GUESS
 from fleetrisk.registry.results import Records
 from fleetrisk.report.layout import Tables
-from fleetrisk.report.words import label
+from fleetrisk.report.words import heading
 
 NOTABLE_CORRELATION = 0.2
 _Z_99 = 2.58
@@ -41,7 +41,7 @@ def about_feeds(tables: Tables) -> Records:
     measured = [row for row in tables["feed_correlations"] if row["rank_correlation"] is not None]
     notices = [
         notice(
-            f"Scores {'rise' if row['rank_correlation'] > 0 else 'fall'} with the {label(row['measure'])} (rank "
+            f"Scores {'rise' if row['rank_correlation'] > 0 else 'fall'} with the {heading(row['measure'])} (rank "
             f"correlation {row['rank_correlation']:.2f}), so they may partly reflect the receiver, not the driving.",
             "warning",
         )
@@ -49,7 +49,7 @@ def about_feeds(tables: Tables) -> Records:
         if abs(row["rank_correlation"]) >= max(NOTABLE_CORRELATION, _Z_99 / row["vehicles"] ** 0.5)
     ]
     if measured and not notices:
-        return [notice(f"Scores show no clear link to {' or '.join(label(row['measure']) for row in measured)}.")]
+        return [notice(f"Scores show no clear link to {' or '.join(heading(row['measure']) for row in measured)}.")]
     return notices
 
 

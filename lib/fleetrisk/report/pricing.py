@@ -4,7 +4,7 @@ from fleetrisk.models.catalogue import GUESS, title_of
 from fleetrisk.registry.results import Records
 from fleetrisk.report import figures, pricing_figures
 from fleetrisk.report.layout import Chart, Section, Table, Tables
-from fleetrisk.report.words import label
+from fleetrisk.report.words import heading, label
 
 _MONEY = ",.0f"
 _MODELS = {"glm": "Poisson GLM", "lightgbm": "LightGBM", "fleet_rate": "the fleet's rate"}
@@ -44,10 +44,11 @@ def _scores_lead(tables: Tables) -> str:
 
 def _costs_lead(tables: Tables) -> str:
     costs, months = tables["level_costs"][0], tables["actual_against_expected"]
+    tested = " to ".join(dict.fromkeys((months[0]["month"], months[-1]["month"])))
     return (
         "Expected loss is claims a year, times the chance of each level, times its mean cost. Each claim is capped at "
         f"{costs['cap']:,.0f}, and the excess spread as a load of {costs['load'] - 1:.1%}. Every test here is on "
-        f"{months[0]['month']} to {months[-1]['month']}, each period by models fitted on earlier months alone."
+        f"{tested}, by models fitted on other vehicles' earlier months."
     )
 
 
@@ -55,12 +56,59 @@ _VEHICLE = {
     "rank": "",
     "vehicle_id": "",
     "expected_loss": _MONEY,
-    "claim_rate": ".3g",
+    "claim_rate": ",.2f",
     "p_major": ".1%",
     "rank_change": "+,d",
-    "reasons": "",
 }
 SECTIONS = (
+    Section(
+        "Riskiest vehicles",
+        _scores_lead,
+        (
+            Table("riskiest_vehicles", "", _VEHICLE, arrange=_filled, beneath="reasons"),
+            Table(
+                "rising_vehicles",
+                "Largest rises in rank since the last run",
+                _VEHICLE,
+                folded=True,
+                arrange=_filled,
+                beneath="reasons",
+            ),
+            Chart("loss_distribution", pricing_figures.loss_distribution),
+            Chart("score_distribution", figures.score_distribution),
+            Table(
+                "scores_by_feed",
+                "Do scores depend on the feed?",
+                {"measure": heading, "band": "", "vehicles": "", "mean_p_major": ".1%", "mean_loss": _MONEY},
+                "Sparse feeds lose distance and speeding, so a trend here may be the receiver's doing.",
+                narrow=True,
+                arrange=_filled,
+            ),
+            Table(
+                "feed_correlations",
+                "Rank against the feed",
+                {"measure": heading, "vehicles": "", "rank_correlation": ".2f"},
+                "A dash means that the measure, or the score, is the same for every vehicle.",
+                narrow=True,
+            ),
+            Table("score_statuses", "Vehicles by status", {"status": label, "vehicles": ""}, narrow=True),
+            Table(
+                "drift",
+                "Drift from the fleet in training",
+                {
+                    "feature": label,
+                    "psi": ".3f",
+                    "drifted": "",
+                    "mean_then": "",
+                    "mean_now": "",
+                    "missing_then": ".0%",
+                    "missing_now": ".0%",
+                },
+                "PSI is the population stability index. Drift is an index over 0.25, and beyond chance.",
+                folded=True,
+            ),
+        ),
+    ),
     Section(
         "Expected loss",
         _costs_lead,
@@ -85,7 +133,7 @@ SECTIONS = (
                     "model": _frequency_title,
                     "gini": ".3f",
                     "gain": ".1%",
-                    "deviance": ".4g",
+                    "deviance": ",.3f",
                     "actual_to_expected": ".2f",
                 },
                 "Gain is the share of the Poisson deviance of the fleet's rate that a model removes.",
@@ -135,49 +183,6 @@ SECTIONS = (
                 folded=True,
             ),
             Table("pricing_claims", "Which claims count", folded=True),
-        ),
-    ),
-    Section(
-        "Riskiest vehicles",
-        _scores_lead,
-        (
-            Table("riskiest_vehicles", "", _VEHICLE, arrange=_filled),
-            Table(
-                "rising_vehicles", "Largest rises in rank since the last run", _VEHICLE, folded=True, arrange=_filled
-            ),
-            Chart("loss_distribution", pricing_figures.loss_distribution),
-            Chart("score_distribution", figures.score_distribution),
-            Table(
-                "scores_by_feed",
-                "Do scores depend on the feed?",
-                {"measure": label, "band": "", "vehicles": "", "mean_p_major": ".1%", "mean_loss": _MONEY},
-                "Sparse feeds lose distance and speeding, so a trend here may be the receiver's doing.",
-                narrow=True,
-                arrange=_filled,
-            ),
-            Table(
-                "feed_correlations",
-                "Rank against the feed",
-                {"measure": label, "vehicles": "", "rank_correlation": ".2f"},
-                "A dash means that the measure, or the score, is the same for every vehicle.",
-                narrow=True,
-            ),
-            Table("score_statuses", "Vehicles by status", {"status": label, "vehicles": ""}, narrow=True),
-            Table(
-                "drift",
-                "Drift from the fleet in training",
-                {
-                    "feature": label,
-                    "psi": ".3f",
-                    "drifted": "",
-                    "mean_then": "",
-                    "mean_now": "",
-                    "missing_then": ".0%",
-                    "missing_now": ".0%",
-                },
-                "PSI is the population stability index. Drift is an index over 0.25, and beyond chance.",
-                folded=True,
-            ),
         ),
     ),
     Section(

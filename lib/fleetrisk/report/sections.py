@@ -32,6 +32,7 @@ SECTIONS = (
         "What was read, what was left out, and why.",
         (
             Table("ping_counts", "Pings", narrow=True),
+            Table("trip_counts", "Vendor trips", narrow=True),
             Table("driving", "Driving", narrow=True),
             Table("claim_funnel", "Claims", narrow=True),
             Table("joins", "Joins", narrow=True),

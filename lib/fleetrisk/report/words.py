@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_LABELS = {
+_HEADINGS = {
     "auc": "AUC",
     "rps": "RPS",
     "cramers_v": "Cramér's V",
@@ -78,8 +78,23 @@ _LABELS = {
 }
 
 
+def heading(name: str) -> str:
+    """For a name of ours. A user's `pd` or `sd` means something else."""
+    return _HEADINGS.get(name, label(name))
+
+
 def label(name: str) -> str:
-    return _LABELS.get(name, name.replace("_", " "))
+    return name.replace("_", " ")
+
+
+def theirs(name: str) -> str:
+    """A user's name as the key of a shown record, where it must not be taken for one of ours."""
+    return f"{name} "
+
+
+def sentence(text: str) -> str:
+    """Unlike `str.capitalize`, leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def show(value: Any, form: str = "") -> str:
