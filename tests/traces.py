@@ -17,6 +17,7 @@ from fleetrisk.telematics.packing import pack
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.screening import screen
 from fleetrisk.telematics.stream import TripMaker, TripSettings
+from fleetrisk.telematics.unpacking import blocks_in
 
 KM_PER_DEGREE = 6371.0088 * math.pi / 180
 LAT, LON = 35.0, -97.0
@@ -89,7 +90,7 @@ def blocks_of(path, rules, buckets=3, days=None, **part):
     batches = [batch for file in files for batch in read(Piece(file, 0), PingPart.declared, ZONE)]
     blocks = list(pack([screen(batch, rules, TODAY)[0] for batch in batches], buckets, days))
     order = [(key, "ascending") for key in ("bucket", "slice", "first_time")]
-    return pa.Table.from_batches(blocks).sort_by(order).to_batches() if blocks else []
+    return blocks_in(pa.Table.from_batches(blocks).sort_by(order).to_batches() if blocks else [])
 
 
 def make_trips(folder, pings, *, layers=(), pings_held=10**6, scope=None, part=None, **rules):

@@ -102,8 +102,8 @@ def test_rewriting_the_days_around_a_change_equals_a_rebuild(folder, seed, which
 
 def test_buckets_do_not_depend_on_the_company_a_vehicle_keeps():
     def buckets(names):
-        ones = pa.array([1] * len(names))
-        blocks = pack_capacities(pa.array(names), ones, ones, 16).to_pylist()
+        rows = pd.DataFrame({"vehicle_id": names, "since": 0, "kg": 1.0, "timezone": "UTC"})
+        blocks = pack_capacities(pa.record_batch(rows), 16).to_pylist()
         return {name: block["bucket"] for block in blocks for name in block["vehicles"]}
 
     names = [f"V{number:05}" for number in range(1600)]

@@ -10,10 +10,11 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from fleetrisk.telematics.records import DAY
+from fleetrisk.telematics.records import DAY, PER_DEGREE, PER_KMH, PING, Screened
 
 TABLE = "stray_pings"
 _BYTES = ("state_and_road", "part")
+_SCALES = {"lat": PER_DEGREE, "lon": PER_DEGREE, "speed": PER_KMH, "limit": PER_KMH}
 STRAYS = pa.schema(
     {"file_id": pa.string(), "day": pa.int32(), "vehicle_id": pa.string(), "time": pa.int64()}
     | dict.fromkeys(("lat", "lon", "load", "speed", "limit"), pa.float64())
@@ -31,17 +32,20 @@ def far_days(days: Counter[int]) -> Counter[int]:
     return far if far.total() <= max(_FEW_PINGS, _MOST_SHARE * days.total()) else Counter()
 
 
-def set_aside(screened: pa.Table, days: Counter[int], file_id: str) -> pa.Table:
-    day = screened["time"].to_numpy() // DAY
-    rows = np.flatnonzero(np.isin(day, list(days)) & (screened["kept"].to_numpy() > 0))
-    far = screened.take(rows).append_column("day", pa.array(day[rows]))
-    return far.append_column("file_id", pa.repeat(file_id, len(rows))).select(STRAYS.names).cast(STRAYS)
+def set_aside(screened: Screened, days: Counter[int], file_id: str) -> pa.Table:
+    pings = screened.on(days).pings
+    columns = {name: pings[name] for name in ("time", "load", *_BYTES)}
+    columns |= {name: pings[name] / scale for name, scale in _SCALES.items()}
+    names = {"file_id": pa.repeat(file_id, len(pings)), "vehicle_id": screened.vehicles.take(pings["vehicle"])}
+    return pa.table(columns | names | {"day": pings["time"] // DAY}).select(STRAYS.names).cast(STRAYS)
 
 
-def as_screened(strays: pa.Table, parts: Mapping[str, int]) -> pa.Table:
+def as_screened(strays: pa.Table, parts: Mapping[str, int]) -> Screened:
     """`parts` has each file's place in the config as it is now."""
-    columns = {name: strays[name].combine_chunks() for name in STRAYS.names[2:]}
-    columns["vehicle_id"] = columns["vehicle_id"].dictionary_encode()
-    columns["part"] = pa.array([parts[file] for file in strays["file_id"].to_pylist()])
-    columns |= {name: columns[name].cast(pa.uint8()) for name in _BYTES}
-    return pa.table(columns | {"kept": np.ones(len(strays), np.uint8)})
+    vehicles, pings = strays["vehicle_id"].combine_chunks().dictionary_encode(), np.empty(len(strays), PING)
+    for name in ("time", "load", "state_and_road"):
+        pings[name] = strays[name].to_numpy()
+    for name, scale in _SCALES.items():
+        pings[name] = np.rint(strays[name].to_numpy() * scale)
+    pings["vehicle"], pings["part"] = vehicles.indices, [parts[file] for file in strays["file_id"].to_pylist()]
+    return Screened(vehicles.dictionary, pings)

@@ -16,10 +16,11 @@ from fleetrisk.lake.staging import Staging
 from fleetrisk.sources import ARROW_TYPES, REJECTS, Batch, Piece, Tally, read
 from fleetrisk.telematics.packing import pack
 from fleetrisk.telematics.reach import Scope
-from fleetrisk.telematics.records import Array
+from fleetrisk.telematics.records import Array, Screened
 from fleetrisk.telematics.screening import screen
 from fleetrisk.telematics.stream import TripMaker, TripSettings
 from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
+from fleetrisk.telematics.unpacking import Block
 
 Tallies = dict[str, Tally]
 """By file id."""
@@ -74,7 +75,7 @@ class PingReading:
             self.staging.writer(strays.TABLE, task, strays.STRAYS) as stray_rows,
         ):
 
-            def screened(batch: Batch) -> Iterator[pa.Table]:
+            def screened(batch: Batch) -> Iterator[Screened]:
                 days: Counter[int] = Counter()
                 if batch.columns:
                     part = cast(PingPart, batch.file.part)
@@ -100,7 +101,7 @@ class PingReading:
 
 
 def stage_trips(
-    task: str, blocks: Iterable[pa.RecordBatch], settings: TripSettings, scope: Scope, staging: Staging
+    task: str, blocks: Iterable[Block], settings: TripSettings, scope: Scope, staging: Staging
 ) -> tuple[Array, bool]:
     """Returns the evidence on speed units, and whether a trip needs days that were not read."""
     maker = TripMaker(settings, scope)

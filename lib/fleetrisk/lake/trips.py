@@ -6,13 +6,14 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import AccumulatorParam, TaskContext
+from pyspark import AccumulatorParam, SparkFiles, TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from fleetrisk.config.places import remove_folder
 from fleetrisk.errors import InputError
 from fleetrisk.lake import strays
+from fleetrisk.lake.depot import Depot, depot_for
 from fleetrisk.lake.inventory import Changes, Record, days_in_file_alone, file_names, new_records
 from fleetrisk.lake.tasks import RECALLED, PingReading, Tallies, stage_trips
 from fleetrisk.lake.workspace import Workspace
@@ -43,7 +44,7 @@ class _LastWord(AccumulatorParam[dict[Any, Any]]):
 
 
 class TripPass:
-    """`capacities` has vehicle_id, since (Unix milliseconds) and kg."""
+    """`capacities` has vehicle_id, since (Unix milliseconds), kg and timezone."""
 
     def __init__(
         self, work: Workspace, changes: Changes, layers: tuple[Layer, ...], capacities: DataFrame | None
@@ -65,7 +66,7 @@ class TripPass:
             return Scope()
         if changes.new:
             with self._work.step("Surveying new pings"):
-                blocks, reports = self._read(changes.new, buckets=1, days=(), recalled={})
+                blocks, reports = self._read(changes.new, buckets=1, days=(), recalled={}, depot=Depot(None))
                 blocks.collect()
             self._take_tallies(reports.value)
         days = {file.id: set(tally.days) for file, tally in self.tallies}
@@ -101,20 +102,24 @@ class TripPass:
 
     def _pass(self, files: Sequence[SourceFile], scope: Scope, recalled: dict[str, int]) -> bool:
         """Whether every trip that it rewrites lies within the days that it read."""
-        work, settings, staging = self._work, self._settings, self._work.staging
         for table in ("trips", "vehicle_days"):
-            remove_folder(staging.folder / table)
+            remove_folder(self._work.staging.folder / table)
         if not files and not recalled:
             return True
+        with depot_for(self._work.spark.sparkContext.master, SparkFiles.getRootDirectory()) as depot:
+            return self._shuffle(files, scope, recalled, depot)
+
+    def _shuffle(self, files: Sequence[SourceFile], scope: Scope, recalled: dict[str, int], depot: Depot) -> bool:
+        work, settings, staging = self._work, self._settings, self._work.staging
         pings = sum(file.estimated_rows for file in files)
         tasks = self._cores * math.ceil(max(1, pings) / (_PINGS_PER_BUCKET * _BUCKETS_PER_TASK * self._cores))
         tasks = min(tasks, _MOST_BUCKETS)
         buckets = tasks * max(1, min(math.ceil(pings / _PINGS_PER_BUCKET / tasks), _MOST_BUCKETS // tasks))
-        blocks, reports = self._read(files, buckets, scope.read, recalled)
+        blocks, reports = self._read(files, buckets, scope.read, recalled, depot)
         if self._capacities is not None:
 
             def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-                return (pack_capacities(rows["vehicle_id"], rows["since"], rows["kg"], buckets) for rows in batches)
+                return depot.deposit(pack_capacities(rows, buckets) for rows in batches)
 
             blocks = blocks.union(self._capacities.mapInArrow(pack, blocks.schema))
         evidence = work.spark.sparkContext.accumulator(
@@ -124,7 +129,8 @@ class TripPass:
         def make_trips(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             context = TaskContext.get()
             assert context is not None
-            found, needs_more_days = stage_trips(str(context.partitionId()), batches, settings, scope, staging)
+            task = str(context.partitionId())
+            found, needs_more_days = stage_trips(task, depot.collect(batches), settings, scope, staging)
             evidence.add(found)
             yield pa.record_batch({"needs_more_days": [needs_more_days]})
 
@@ -138,7 +144,12 @@ class TripPass:
         return not any(outcome.needs_more_days for outcome in outcomes)
 
     def _read(
-        self, files: Sequence[SourceFile], buckets: int, days: tuple[int, ...] | None, recalled: dict[str, int]
+        self,
+        files: Sequence[SourceFile],
+        buckets: int,
+        days: tuple[int, ...] | None,
+        recalled: dict[str, int],
+        depot: Depot,
     ) -> tuple[DataFrame, Any]:
         """The blocks, and an accumulator that has each task's tallies once they have been computed."""
         work, context = self._work, self._work.spark.sparkContext
@@ -154,9 +165,9 @@ class TripPass:
             reading, groups = plan.value
             for task in [task for batch in batches for task in batch["id"].to_pylist()]:
                 tallies: Tallies = {}
-                yield from reading.blocks(f"{purpose}-{task}", groups[task], tallies)
+                yield from depot.deposit(reading.blocks(f"{purpose}-{task}", groups[task], tallies))
                 if recalled and task == 0:
-                    yield from reading.stray_blocks(recalled)
+                    yield from depot.deposit(reading.stray_blocks(recalled))
                 reports.add({task: tallies})
 
         tasks = work.spark.range(len(groups), numPartitions=len(groups))

@@ -22,7 +22,7 @@ from fleetrisk.telematics.records import (
     Array,
     Limits,
 )
-from fleetrisk.telematics.track import distance, is_jump, step_jumps
+from fleetrisk.telematics.track import cosine, distance, is_jump, step_jumps
 
 _RADIANS = math.pi / 180 / PER_DEGREE
 _ZEROS_THAT_CONVICT = 6
@@ -35,8 +35,7 @@ def clean(pings: Array, fates: Array, track: Array, limits: Limits) -> Array:
     track = _one_per_time(pings, fates, track)
     if _mark_jumps(track, fates, limits):
         track = _survivors(track, fates)
-    _forget_dead_speeds(track, MINUTE, limits)
-    _forget_dead_speeds(track, HOUR, limits)
+    _find_dead_speeds(track, limits)
     if _mark_thinned(track, fates, limits):
         track = _survivors(track, fates)
     return track
@@ -68,8 +67,7 @@ def _precedes(a: Any, b: Any) -> bool:
         (float(a.speed), float(b.speed)),
         (float(a.limit), float(b.limit)),
         (np.float64(a.load), np.float64(b.load)),
-        (float(a.state), float(b.state)),
-        (float(a.road), float(b.road)),
+        (float(a.state_and_road), float(b.state_and_road)),
     ):
         if ours != theirs:
             return ours < theirs
@@ -77,28 +75,37 @@ def _precedes(a: Any, b: Any) -> bool:
 
 
 @compiled()
+def _best_of_one_time(pings: Array, first: int, fates: Array) -> tuple[int, int]:
+    """The ping to keep of those at the first one's time, and the row after them. The others get their fates."""
+    best, end = first, first + 1
+    while end < len(pings) and pings[end].time == pings[first].time:
+        if _precedes(pings[end], pings[best]):
+            best = end
+        end += 1
+    for row in range(first, end):
+        fates[row] = REPEAT if pings[row].lat == pings[best].lat and pings[row].lon == pings[best].lon else SAME_TIME
+    return best, end
+
+
+@compiled()
 def _one_per_time(pings: Array, fates: Array, track: Array) -> Array:
     first = size = 0
     while first < len(pings):
         best, end = first, first + 1
-        while end < len(pings) and pings[end].time == pings[first].time:
-            if _precedes(pings[end], pings[best]):
-                best = end
-            end += 1
-        ping, fix = pings[best], track[size]
-        for row in range(first, end):
-            fates[row] = REPEAT if pings[row].lat == ping.lat and pings[row].lon == ping.lon else SAME_TIME
-        fates[best] = KEPT
+        if end < len(pings) and pings[np.uint64(end)].time == pings[np.uint64(first)].time:
+            best, end = _best_of_one_time(pings, first, fates)
+        ping, fix = pings[np.uint64(best)], track[np.uint64(size)]
+        fates[np.uint64(best)] = KEPT
         fix.time = ping.time
         fix.lat = ping.lat * _RADIANS
         fix.lon = ping.lon * _RADIANS
-        fix.cos_lat = math.cos(fix.lat)
+        fix.cos_lat = cosine(fix.lat)
         fix.step = 0.0
         fix.speed = np.nan if ping.speed == NO_SPEED else ping.speed * (KMH / PER_KMH)
         fix.ping = best
-        if size:
-            track[size - 1].step = distance(track[size - 1], fix)
         first, size = end, size + 1
+    for at in range(size - 1):
+        track[at].step = distance(track[at], track[at + 1])
     return track[:size]
 
 
@@ -161,6 +168,20 @@ def _mark_jumps(track: Array, fates: Array, limits: Limits) -> bool:
             for inside in range(before + 1, after):
                 fates[track[inside].ping] = JUMP
     return found > 0
+
+
+@compiled()
+def _find_dead_speeds(track: Array, limits: Limits) -> None:
+    """Looks only at long stretches with no speed above 0, each with the fixes on either side that have one."""
+    last_alive, zeros = 0, 0
+    for at in range(len(track) + 1):
+        if at < len(track) and not track[at].speed > 0:
+            zeros += track[at].speed == 0
+            continue
+        if zeros >= _ZEROS_THAT_CONVICT:
+            _forget_dead_speeds(track[last_alive : at + 1], MINUTE, limits)
+            _forget_dead_speeds(track[last_alive : at + 1], HOUR, limits)
+        last_alive, zeros = at, 0
 
 
 @compiled()

@@ -14,12 +14,16 @@ from fleetrisk.telematics.records import (
     FATES,
     FULL,
     HIGHWAY,
+    KEPT,
     LOADED,
     NO_LOAD,
     NO_ROAD,
     NO_STATE,
     OVERLOAD,
     PING,
+    ROAD_SHIFT,
+    SETTING_WORD,
+    STATE_MASK,
     Array,
     Limits,
 )
@@ -29,6 +33,7 @@ from fleetrisk.telematics.unpacking import Fleet
 
 SLOTS = ("all", "highway", "road_known", *CONDITIONS, *(f"{family.name}_known" for family in FAMILIES))
 """What a run sums metres and milliseconds for."""
+_SLOT_COUNT = len(SLOTS)
 _ALL, _HIGHWAY, _ROAD_KNOWN = range(3)
 _EMPTY, _LATE_NIGHT, _FATIGUE, _SPEEDING, _OVERLOAD = map(
     SLOTS.index, ("empty", "late_night", "fatigue", "speeding", "overload")
@@ -45,7 +50,10 @@ _SHARE_ROUNDING = 1e-6
 class Context(NamedTuple):
     limits: Limits
     band_edges: Array
+    """By time zone, as are the bands."""
     bands: Array
+    zones: Array
+    """By vehicle."""
     states_tell_overload: Array
     """By source part."""
 
@@ -123,18 +131,22 @@ def _pass(
 def _count_days(
     vehicle: int, pings: Array, fates: Array, track: Array, segments: Array, days: Array, counts: Array
 ) -> int:
-    row, day_end, fix = -1, -(2**62), 0
-    for at in range(len(pings)):
-        if pings[at].time >= day_end:
-            row += 1
-            days[row].vehicle, days[row].day = vehicle, pings[at].time // DAY
-            day_end = (days[row].day + 1) * DAY
-        counts[row, fates[at]] += 1
-        if fix < len(track) and track[fix].ping == at:
-            if fix and not segments[fix - 1].driving:
-                days[row].unobserved_m += int(segments[fix - 1].metres + 0.5)
+    row, at, fix = 0, 0, 1
+    while at < len(pings):
+        day, kept, unobserved = pings[at].time // DAY, 0, 0
+        while at < len(pings) and pings[np.uint64(at)].time < (day + 1) * DAY:
+            if fates[np.uint64(at)] == KEPT:
+                kept += 1
+            else:
+                counts[row, fates[at]] += 1
+            at += 1
+        while fix < len(track) and track[np.uint64(fix)].ping < at:
+            if not segments[np.uint64(fix - 1)].driving:
+                unobserved += int(segments[np.uint64(fix - 1)].metres + 0.5)
             fix += 1
-    return row + 1
+        days[row].vehicle, days[row].day, days[row].unobserved_m, counts[row, KEPT] = vehicle, day, unobserved, kept
+        row += 1
+    return row
 
 
 @compiled()
@@ -150,13 +162,34 @@ def _load_state(ping: Any, capacity: float, limits: Limits) -> int:
     return FULL if share <= 1 + _SHARE_ROUNDING else OVERLOAD
 
 
-@compiled(inline="always")
-def _add(sums: Array, run: int, slot: int, metres: int, milliseconds: int) -> None:
-    sums[run, slot, 0] += metres
-    sums[run, slot, 1] += milliseconds
+@compiled()
+def _bit(slot: int, holds: bool) -> int:
+    return 1 << slot if holds else 0
 
 
 @compiled()
+def _slots_of(ping: Any, capacity: float, limits: Limits, tells_overload: bool) -> tuple[int, int]:
+    """A bit for each slot that the ping's load and road count toward, and its load state."""
+    state, told = _load_state(ping, capacity, limits), ping.state_and_road & STATE_MASK
+    slots = 1 << _ALL | _bit(_OVERLOAD_KNOWN, state != NO_STATE or (told != NO_STATE and tells_overload))
+    state = told if state == NO_STATE else state
+    if state != NO_STATE:
+        slots |= 1 << _LOAD_KNOWN | 1 << (_EMPTY + min(state, FULL)) | _bit(_OVERLOAD, state == OVERLOAD)
+    road = ping.state_and_road >> ROAD_SHIFT
+    return slots | _bit(_ROAD_KNOWN, road != NO_ROAD) | _bit(_HIGHWAY, road == HIGHWAY), state
+
+
+@compiled()
+def _book(sums: Array, run: int, slots: int, odometer: float, milliseconds: int) -> None:
+    """Rounding the odometer, not each piece, loses nothing."""
+    if slots:
+        metres = int(odometer + 0.5) - sums[run, _ALL, 0]
+        for slot in range(_SLOT_COUNT):
+            sums[run, slot, 0] += metres * (slots >> slot & 1)
+            sums[run, slot, 1] += milliseconds * (slots >> slot & 1)
+
+
+@compiled(error_model="numpy")
 def _sum_runs(
     vehicle: int,
     pings: Array,
@@ -167,65 +200,56 @@ def _sum_runs(
     runs: Array,
     sums: Array,
 ) -> int:
-    limits, band_edges, bands = context.limits, context.band_edges, context.bands
-    row, period, edge = -1, 0, 0
+    limits, zone, tell_overload = context.limits, context.zones[vehicle], context.states_tell_overload
+    band_edges, bands, settings = context.band_edges[zone], context.bands[zone], pings.view(np.uint64)
+    row, period, edge = -1, 0, np.searchsorted(band_edges, pings[0].time, side="right") - 1
     last_driven, awake, odometer, in_spell = -(2**62), 0, 0.0, False
+    setting, next_capacity, of_setting, state = np.uint64(0), -(2**62), 0, NO_STATE
+    band_end, of_band = -(2**62), 0
+    held, held_time = 0, 0  # slots change seldom, so driving is booked only when they do
     for at in range(len(track) - 1):
         ping, segment, now = pings[track[at].ping], segments[at], track[at].time
-        while period + 1 < len(capacities) and capacities[period + 1].since <= now:
-            period += 1
-        state = _load_state(ping, capacities[period].kg if len(capacities) else limits.capacity, limits)
-        overload_known = state != NO_STATE
-        if state == NO_STATE and ping.state != NO_STATE:
-            state, overload_known = ping.state, context.states_tell_overload[ping.part]
-        if state < OVERLOAD:
-            in_spell = False
+        if now >= next_capacity or setting != settings[4 * track[at].ping + SETTING_WORD]:
+            while period + 1 < len(capacities) and capacities[period + 1].since <= now:
+                period += 1
+            next_capacity = capacities[period + 1].since if period + 1 < len(capacities) else 2**62
+            capacity = capacities[period].kg if len(capacities) else limits.capacity
+            setting = settings[4 * track[at].ping + SETTING_WORD]
+            of_setting, state = _slots_of(ping, capacity, limits, tell_overload[ping.part])
+            in_spell &= state >= OVERLOAD
         if not segment.driving:
             continue
 
-        while band_edges[edge + 1] <= now:
-            edge += 1
         if now - last_driven >= limits.standstill:
-            row, odometer, in_spell = row + 1, 0.0, False
+            _book(sums, row, held, odometer, held_time)
+            row, odometer, in_spell, held, held_time = row + 1, 0.0, False, 0, 0
+            while band_edges[edge + 1] <= now:
+                edge += 1
             run = runs[row]
             run.vehicle, run.start, run.start_band = vehicle, now, bands[edge]
             run.start_lat, run.start_lon = ping.lat, ping.lon
         if now - last_driven >= limits.rest:
             awake = 0
-        run, last_driven = runs[row], now + segment.driving
-        run.end, run.end_lat, run.end_lon = last_driven, pings[track[at + 1].ping].lat, pings[track[at + 1].ping].lon
+        run, last_driven, after = runs[np.uint64(row)], now + segment.driving, pings[track[at + 1].ping]
+        run.end, run.end_lat, run.end_lon = last_driven, after.lat, after.lon
         run.segments += 1
         if state == OVERLOAD and not in_spell:
             run.overload_spells += 1
             in_spell = True
 
-        # Pieces end at a band's edge and where fatigue sets in. Rounding the odometer, not the piece, loses nothing.
-        while now < last_driven:
-            if band_edges[edge + 1] <= now:
-                edge += 1
+        of_speed = _bit(_SPEEDING_KNOWN, segment.speeding != UNKNOWN) | _bit(_SPEEDING, segment.speeding == ABOVE)
+        while now < last_driven:  # a piece ends at a band's edge, and where fatigue sets in
+            if band_end <= now:
+                while band_edges[edge + 1] <= now:
+                    edge += 1
+                band_end, of_band = band_edges[edge + 1], 1 << (_LATE_NIGHT + bands[edge])
             tired = awake >= limits.fatigue
-            end = min(last_driven, band_edges[edge + 1], last_driven if tired else now + limits.fatigue - awake)
-            elapsed = end - now
+            slots = of_setting | of_speed | of_band | _bit(_FATIGUE, tired)
+            if slots != held:
+                _book(sums, row, held, odometer, held_time)
+                held, held_time = slots, 0
+            elapsed = min(last_driven, band_end, last_driven if tired else now + limits.fatigue - awake) - now
             odometer += segment.metres if elapsed == segment.driving else segment.metres * elapsed / segment.driving
-            metres = int(odometer + 0.5) - sums[row, _ALL, 0]
-            _add(sums, row, _ALL, metres, elapsed)
-            _add(sums, row, _LATE_NIGHT + bands[edge], metres, elapsed)
-            if tired:
-                _add(sums, row, _FATIGUE, metres, elapsed)
-            if state != NO_STATE:
-                _add(sums, row, _LOAD_KNOWN, metres, elapsed)
-                _add(sums, row, _EMPTY + min(state, FULL), metres, elapsed)
-            if overload_known:
-                _add(sums, row, _OVERLOAD_KNOWN, metres, elapsed)
-            if state == OVERLOAD:
-                _add(sums, row, _OVERLOAD, metres, elapsed)
-            if segment.speeding != UNKNOWN:
-                _add(sums, row, _SPEEDING_KNOWN, metres, elapsed)
-            if segment.speeding == ABOVE:
-                _add(sums, row, _SPEEDING, metres, elapsed)
-            if ping.road != NO_ROAD:
-                _add(sums, row, _ROAD_KNOWN, metres, elapsed)
-            if ping.road == HIGHWAY:
-                _add(sums, row, _HIGHWAY, metres, elapsed)
-            now, awake = end, awake + elapsed
+            now, awake, held_time = now + elapsed, awake + elapsed, held_time + elapsed
+    _book(sums, row, held, odometer, held_time)
     return row + 1

@@ -1,13 +1,23 @@
 """Pings as a few large binary blocks, so that the shuffle moves bytes rather than rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fleetrisk.compiled import compiled
-from fleetrisk.telematics.records import CAPACITY, DAY, NO_LOAD, NO_SPEED, PACKED, PER_DEGREE, PER_KMH, SLICE, Array
+from fleetrisk.telematics.records import (
+    CAPACITY,
+    NEW_SETTING,
+    PLACE_WORD,
+    SEAT_SHIFT,
+    SETTING_WORD,
+    SLICE,
+    SPEED_SHIFT,
+    Array,
+    Screened,
+    words,
+)
 
 BLOCKS = pa.schema(
     {
@@ -24,66 +34,75 @@ CAPACITY_SLICE = -(2**31)
 _VEHICLES_PER_BLOCK = 1 << 16
 _PINGS_PER_BLOCK = 4000
 _CHUNK_ROWS = (200_000, 4_000_000)
-_HIGHEST_KMH = 250
-"""Above this a speed or limit is a receiver's code for unknown."""
+_SEAT = np.dtype([("lane", "i8"), ("seat", "u8"), ("block", "i8"), ("setting", "u8")])
+"""A vehicle's place in the blocks, and what was last packed of it."""
 
 
-def pack(tables: Iterable[pa.Table], buckets: int, days: tuple[int, ...] | None) -> Iterator[pa.RecordBatch]:
-    """Blocks of the screened pings that fall on the given days, each of one bucket and one slice of time."""
+def pack(batches: Iterable[Screened], buckets: int, days: tuple[int, ...] | None) -> Iterator[pa.RecordBatch]:
+    """Blocks of the pings that fall on the given days, each of one bucket and one slice of time."""
     enough = np.clip(buckets * _PINGS_PER_BLOCK, *_CHUNK_ROWS)
-    held: list[pa.Table] = []
+    held: list[Screened] = []
     rows = 0
-    for table in tables:
-        held.append(table)
-        if (rows := rows + len(table)) >= enough:
-            yield from _pack_chunk(pa.concat_tables(held), buckets, days)
+    for batch in batches:
+        if len((batch := batch if days is None else batch.on(days)).pings):
+            held.append(batch)
+        if (rows := rows + len(batch.pings)) >= enough:
+            yield _pack_chunk(held, buckets)
             held, rows = [], 0
     if rows:
-        yield from _pack_chunk(pa.concat_tables(held), buckets, days)
+        yield _pack_chunk(held, buckets)
 
 
-def pack_capacities(vehicles: pa.Array, since: pa.Array, kg: pa.Array, buckets: int) -> pa.RecordBatch:
-    bucket = _buckets(vehicles, buckets)
+def pack_capacities(rows: pa.RecordBatch, buckets: int) -> pa.RecordBatch:
+    """Of vehicle_id, since (Unix milliseconds), kg and timezone. The last two may be null."""
+    bucket = _buckets(rows["vehicle_id"], buckets)
     order = np.argsort(bucket, kind="stable")
     present, starts = np.unique(bucket[order], return_index=True)
-    records = np.empty(len(order), CAPACITY)
-    records["since"], records["kg"] = since.to_numpy()[order], kg.to_numpy()[order]
+    rows, records = rows.take(order), np.empty(len(order), CAPACITY)
+    records["since"], records["kg"] = rows["since"].to_numpy(), rows["kg"].to_numpy(False)
+    records["timezone"] = rows["timezone"].fill_null("").to_numpy(False) if "timezone" in rows.schema.names else ""
     edges = np.append(starts, len(order)).astype(np.int32)
-    names = pa.ListArray.from_arrays(edges, vehicles.cast(pa.string()).take(order))
+    names = pa.ListArray.from_arrays(edges, rows["vehicle_id"].cast(pa.string()))
     return _blocks(present, np.full(len(present), CAPACITY_SLICE), np.zeros(len(present), int), names, records, edges)
 
 
-def _pack_chunk(table: pa.Table, buckets: int, days: tuple[int, ...] | None) -> Iterator[pa.RecordBatch]:
-    chunk = table.combine_chunks().to_batches()[0]
-    values = {name: chunk[name].to_numpy() for name in chunk.schema.names if name != "vehicle_id"}
-    time, kept = values["time"], values["kept"].astype(bool)
-    if days is not None:
-        kept &= np.isin(time // DAY, days)
-    if not kept.any():
-        return
+def renumbered(lists: Sequence[pa.Array]) -> tuple[pa.Array, list[Array]]:
+    """The distinct names, and each list as places among them."""
+    encoded = pa.concat_arrays(lists).dictionary_encode()
+    places = encoded.indices.to_numpy().astype(np.uint32)
+    return encoded.dictionary, np.split(places, np.cumsum([len(names) for names in lists[:-1]]))
+
+
+def _pack_chunk(batches: Sequence[Screened], buckets: int) -> pa.RecordBatch:
+    names, owners = renumbered([batch.vehicles for batch in batches])
 
     # A lane is a bucket's vehicles, or as many of them as a block can number.
-    names, codes = chunk["vehicle_id"].dictionary, chunk["vehicle_id"].indices
     bucket = _buckets(names, buckets)
     order = np.argsort(bucket, kind="stable")
     seat = (np.arange(len(order)) - np.searchsorted(bucket[order], bucket[order])) % _VEHICLES_PER_BLOCK
     lane_edges = np.append(np.flatnonzero(seat == 0), len(order)).astype(np.int32)
-    lanes, seats = np.empty((2, len(order)), np.int64)
-    lanes[order], seats[order] = np.cumsum(seat == 0) - 1, seat
+    seats, lanes = np.empty(len(order), _SEAT), len(lane_edges) - 1
+    seats["lane"][order], seats["seat"][order] = np.cumsum(seat == 0) - 1, seat
 
-    vehicle = pc.fill_null(codes, 0).to_numpy()
-    keys, counts, first_slice = _count(vehicle, time, kept, lanes, len(lane_edges) - 1)
-    ends = np.cumsum(counts)
-    records = np.empty(ends[-1], PACKED)
-    fields = (values[name] for name in ("lat", "lon", "load", "speed", "limit", "state_and_road", "part"))
-    _scatter(records, ends - counts, keys, seats, vehicle, time, *fields)
+    def lay(cursors: Array, packed: Array) -> None:
+        seats["block"] = -1
+        for batch, owner in zip(batches, owners, strict=True):
+            _lay(batch.pings, words(batch.pings), owner, seats, first_slice, lanes, cursors, packed)
 
-    filled = np.flatnonzero(counts)
-    slices, lane = np.divmod(filled, len(lane_edges) - 1)
+    slices = np.array([_span(batch.pings) for batch in batches]) // SLICE
+    first_slice = slices.min()
+    sizes = np.zeros((slices.max() - first_slice + 1) * lanes, np.uint64)
+    lay(sizes, np.empty(0, np.uint64))
+    ends = np.cumsum(sizes)
+    packed = np.empty(ends[-1], np.uint64)
+    lay(ends - sizes, packed)
+
+    filled = np.flatnonzero(sizes)
+    slices, lane = np.divmod(filled + first_slice * lanes, lanes)
     edges = np.append(0, ends[filled]).astype(np.int32)
-    first_time = (slices + first_slice) * SLICE + records["offset"][edges[:-1]]
+    first_time = slices * SLICE + (packed[edges[:-1]] % NEW_SETTING).astype(np.int64)
     lane_names = pa.ListArray.from_arrays(lane_edges, names.take(order)).take(lane)
-    yield _blocks(bucket[order[lane_edges[lane]]], slices + first_slice, first_time, lane_names, records, edges)
+    return _blocks(bucket[order[lane_edges[lane]]], slices, first_time, lane_names, packed, edges)
 
 
 def _blocks(
@@ -113,49 +132,39 @@ def _hash(text: Array, offsets: Array, buckets: int) -> Array:
 
 
 @compiled()
-def _count(vehicle: Array, time: Array, kept: Array, lanes: Array, lane_count: int) -> tuple[Array, Array, int]:
-    """Each row's block, or -1; the rows of each block; and the first slice."""
-    low, high = 2**62, -(2**62)
-    for row in range(len(time)):
-        if kept[row]:
-            low, high = min(low, time[row]), max(high, time[row])
-    first_slice = low // SLICE
-    keys = np.empty(len(time), np.int32)
-    counts = np.zeros((high // SLICE - first_slice + 1) * lane_count, np.int64)
-    for row in range(len(time)):
-        keys[row] = (time[row] // SLICE - first_slice) * lane_count + lanes[vehicle[row]] if kept[row] else -1
-        if kept[row]:
-            counts[keys[row]] += 1
-    return keys, counts, first_slice
+def _span(pings: Array) -> tuple[int, int]:
+    first, last = 2**62, -(2**62)
+    for row in range(len(pings)):
+        first, last = min(first, pings[row].time), max(last, pings[row].time)
+    return first, last
 
 
 @compiled()
-def _scatter(
-    records: Array,
-    cursors: Array,
-    keys: Array,
+def _lay(
+    pings: Array,
+    as_words: Array,
+    owners: Array,
     seats: Array,
-    vehicle: Array,
-    time: Array,
-    lat: Array,
-    lon: Array,
-    load: Array,
-    speed: Array,
-    limit: Array,
-    state_and_road: Array,
-    part: Array,
+    first_slice: int,
+    lanes: int,
+    cursors: Array,
+    packed: Array,
 ) -> None:
-    for row in range(len(keys)):
-        if keys[row] < 0:
-            continue
-        ping = records[cursors[keys[row]]]
-        cursors[keys[row]] += 1
-        ping.offset = time[row] % SLICE
-        ping.lat = np.rint(lat[row] * PER_DEGREE)
-        ping.lon = np.rint(lon[row] * PER_DEGREE)
-        ping.load = NO_LOAD if np.isnan(load[row]) else load[row]
-        ping.speed = int(speed[row] * PER_KMH + 0.5) if 0 <= speed[row] <= _HIGHEST_KMH else NO_SPEED
-        ping.limit = int(limit[row] * PER_KMH + 0.5) if 0 < limit[row] <= _HIGHEST_KMH else NO_SPEED
-        ping.vehicle = seats[vehicle[row]]
-        ping.part = part[row]
-        ping.state_and_road = state_and_road[row]
+    """Moves each block's cursor past its pings, and writes them unless `packed` is empty."""
+    slice_start, first_block = first_slice * SLICE, 0
+    for row in range(len(pings)):
+        ping, setting = pings[row], as_words[row, SETTING_WORD]
+        if not 0 <= ping.time - slice_start < SLICE:
+            slice_start, first_block = ping.time // SLICE * SLICE, (ping.time // SLICE - first_slice) * lanes
+        seat = seats[owners[np.uint32(ping.vehicle)]]
+        block = first_block + seat.lane
+        is_new = (seat.block != block) | (seat.setting != setting)
+        seat.block, seat.setting = block, setting
+        at = cursors[np.uint64(block)]
+        cursors[np.uint64(block)] = at + np.uint64(2 + is_new)
+        if len(packed):
+            head = np.uint64(ping.time - slice_start + is_new * NEW_SETTING + (np.int64(ping.speed) << SPEED_SHIFT))
+            packed[at] = head | seat.seat << np.uint64(SEAT_SHIFT)
+            packed[at + np.uint64(1)] = as_words[row, PLACE_WORD]
+            if is_new:
+                packed[at + np.uint64(2)] = setting

@@ -1,8 +1,10 @@
 """The binary layouts of a ping, and the rules as the compiled passes take them."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from fleetrisk.config.rules import Rules
@@ -11,7 +13,7 @@ Array = NDArray[Any]
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 SLICE = 8 * DAY
-"""Blocks never span a multiple of this, so that a time within one fits 32 bits."""
+"""Blocks never span a multiple of this, so that a time within one fits 30 bits."""
 
 PER_DEGREE = 10**7
 PER_KMH = 100
@@ -22,14 +24,40 @@ NO_LOAD = np.inf
 EMPTY, LOADED, FULL, OVERLOAD, NO_STATE = range(5)
 HIGHWAY, OTHER_ROAD, NO_ROAD = range(3)
 
-_FIELDS = [("lat", "i4"), ("lon", "i4"), ("load", "f4"), ("speed", "u2"), ("limit", "u2")]
-PACKED = np.dtype([("offset", "i4"), *_FIELDS, ("vehicle", "u2"), ("part", "u1"), ("state_and_road", "u1")])
-"""A ping in a shuffled block: 24 bytes. `vehicle` indexes the block's own list."""
-PING = np.dtype([("time", "i8"), *_FIELDS, ("part", "u1"), ("state", "u1"), ("road", "u1")], align=True)
-CAPACITY = np.dtype([("since", "i8"), ("kg", "f8")])
+_PLACE = [("lat", "i4"), ("lon", "i4")]
+_SETTING = [("load", "f4"), ("limit", "u2"), ("part", "u1"), ("state_and_road", "u1")]
+PING = np.dtype([("time", "i8"), *_PLACE, *_SETTING, ("speed", "u2"), ("vehicle", "i4")], align=True)
+"""Four words of 8 bytes. `vehicle` indexes a list of names until the ping is packed."""
+PLACE_WORD, SETTING_WORD = 1, 2
+ROAD_SHIFT, STATE_MASK = 4, 15
+
+NEW_SETTING, SPEED_SHIFT, SEAT_SHIFT = 1 << 30, 32, 48
+"""A packed ping is 16 bytes: a word with its time in the slice, its speed and its vehicle's seat in the block, and its
+place. Its setting follows, and is flagged, only where that differs from the vehicle's last."""
+CAPACITY = np.dtype([("since", "i8"), ("kg", "f8"), ("timezone", "S40")])
 
 FATES = ("kept", "repeat", "same_time", "jump", "thinned")
 KEPT, REPEAT, SAME_TIME, JUMP, THINNED = range(len(FATES))
+
+
+class Screened(NamedTuple):
+    """Accepted pings, in the order of their file."""
+
+    vehicles: pa.Array
+    pings: Array
+
+    def on(self, days: Iterable[int]) -> "Screened":
+        wanted = np.isin(self.pings["time"] // DAY, list(days))
+        return self if wanted.all() else Screened(self.vehicles, some(self.pings, wanted))
+
+
+def words(pings: Array) -> Array:
+    return pings.view(np.uint64).reshape(-1, 4)
+
+
+def some(pings: Array, wanted: Array) -> Array:
+    """NumPy copies words many times as fast as records."""
+    return words(pings).compress(wanted, axis=0).view(PING).ravel()
 
 
 class Limits(NamedTuple):

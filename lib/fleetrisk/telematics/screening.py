@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +12,14 @@ import pyarrow as pa
 from fleetrisk.compiled import compiled
 from fleetrisk.config.names import column_name
 from fleetrisk.config.rules import Rules
-from fleetrisk.config.sources import PingPart
+from fleetrisk.config.sources import DrivingPart, PingPart
 from fleetrisk.sources import Batch, Reason
 from fleetrisk.telematics import records
-from fleetrisk.telematics.records import DAY, Array
+from fleetrisk.telematics.records import DAY, NO_LOAD, NO_SPEED, PER_DEGREE, PER_KMH, PING, ROAD_SHIFT, Array, Screened
 
 _GPS_ROLLOVER = timedelta(weeks=1024)
 _CLOCK_SLACK = timedelta(days=2)
-_NULL_ISLAND_DEGREES = 0.001
+NULL_ISLAND_DEGREES = 0.001
 _FAULTS = (
     (Reason.NO_FIX, "lat"),
     (Reason.OFF_THE_MAP, "lat"),
@@ -27,43 +29,42 @@ _FAULTS = (
 )
 _STATES = {"empty": records.EMPTY, "loaded": records.LOADED, "full": records.FULL, "overload": records.OVERLOAD}
 _UNLISTED = 255
+_HIGHEST_KMH = 250
+"""Above this a speed or limit is a receiver's code for unknown."""
+_ABSENT = np.empty(0)
+
+
+class _Columns(NamedTuple):
+    vehicle: Array
+    time: Array
+    lat: Array
+    lon: Array
+    load: Array
+    speed: Array
+    limit: Array
+    state: Array
+    road: Array
 
 
 def screen(
     batch: Batch, rules: Rules, read_at: datetime, max_late_days: int | None = None
-) -> tuple[pa.Table, Counter[int]]:
-    """Refuses bad fixes. Returns every row in the form that `pack` takes, and the accepted pings of each UTC day."""
+) -> tuple[Screened, Counter[int]]:
+    """Refuses bad fixes. Returns the accepted pings, and how many fall on each UTC day."""
     part, columns, rows = batch.file.part, batch.columns, len(batch.kept)
     assert isinstance(part, PingPart)
 
     def numbers(name: str) -> Array:
-        return columns[name].to_numpy(False) if name in columns else np.full(rows, np.nan)
+        return columns[name].to_numpy(False) if name in columns else _ABSENT
 
     def by_word(name: str, meaning: Callable[[str], float], missing: float, kind: type) -> Array:
         if name not in columns:
             return np.full(rows, missing, kind)
         meanings: Array = np.array([*map(meaning, columns[name].dictionary.to_pylist()), missing], kind)
-        return meanings.take(columns[name].indices.fill_null(len(meanings) - 1).to_numpy())
+        return meanings.take(_filled(columns[name].indices, len(meanings) - 1))
 
     states = {_word(word): _STATES[state] for state, words in part.load_states.items() for word in words}
     state = by_word("load_state", lambda word: states.get(_word(word), _UNLISTED), records.NO_STATE, np.uint8)
     batch.refuse(state == _UNLISTED, Reason.LOAD_STATE, "load_state")
-
-    # A receiver that has rolled over reports a time 1,024 weeks before the true one, which is before now.
-    today = read_at.astimezone(UTC).date()
-    first, last = _day(part.earliest or today - _GPS_ROLLOVER + _CLOCK_SLACK), _day(part.latest or today + _CLOCK_SLACK)
-    time, lat, lon = columns["time"].view(pa.int64()).fill_null(0).to_numpy(), numbers("lat"), numbers("lon")
-    faults, per_day = np.zeros(rows, np.uint8), np.zeros(max(0, last - first + 1), np.int64)
-    _find_faults(_frozen(time), _frozen(lat), _frozen(lon), batch.kept, first, faults, per_day)
-    if faults.any():
-        for code, (reason, column) in enumerate(_FAULTS, start=1):
-            batch.refuse(faults == code, reason, column)
-
-    if max_late_days and per_day.any():
-        oldest = max(0, int(np.searchsorted(per_day.cumsum(), per_day.sum() / 2, side="right")) - max_late_days)
-        batch.refuse(time < (first + oldest) * DAY, Reason.STALE, "time")
-        per_day[:oldest] = 0
-
     highways = set(map(_word, rules.highway_classes))
     road = by_word("road_class", lambda word: _word(word) not in highways, records.NO_ROAD, np.uint8)
     limit = numbers("speed_limit")
@@ -71,28 +72,45 @@ def screen(
         general = rules.speed_limit_kmh or np.nan
         of_class = {_word(word): kmh for word, kmh in rules.road_limits_kmh.items()}
         configured = by_word("road_class", lambda word: of_class.get(_word(word), general), general, np.float64)
-        limit = np.where(limit > 0, limit, configured)
-    pings = {
-        "vehicle_id": columns["vehicle_id"],
-        "time": time,
-        "lat": lat,
-        "lon": lon,
-        "load": numbers("load"),
-        "speed": numbers("speed"),
-        "limit": limit,
-        "state_and_road": state | road << 4,
-        "part": np.full(rows, batch.file.part_index, np.uint8),
-        "kept": batch.kept.view(np.uint8),
-    }
-    return pa.table(pings), Counter({first + int(at): int(per_day[at]) for at in np.flatnonzero(per_day)})
+        limit = np.where(limit > 0, limit, configured) if len(limit) else configured
+
+    first, last = accepted_days(part, read_at)
+    time, vehicle = _filled(columns["time"].view(pa.int64()), 0), _filled(columns["vehicle_id"].indices, 0)
+    fields = (numbers("lat"), numbers("lon"), numbers("load"), numbers("speed"), limit, state, road)
+    given = _Columns(*map(_frozen, (vehicle.astype(np.int32, copy=False), time, *fields)))
+    faults, per_day = np.zeros(rows, np.uint8), np.zeros(max(0, last - first + 1), np.int64)
+    pings = np.empty(rows, PING)
+    pings = pings[: _accept(given, batch.kept, batch.file.part_index, first, faults, per_day, pings)]
+    if faults.any():
+        for code, (reason, column) in enumerate(_FAULTS, start=1):
+            batch.refuse(faults == code, reason, column)
+
+    if max_late_days and len(pings):
+        oldest = max(0, int(np.searchsorted(per_day.cumsum(), per_day.sum() / 2, side="right")) - max_late_days)
+        if per_day[:oldest].any():
+            batch.refuse(time < (first + oldest) * DAY, Reason.STALE, "time")
+            pings, per_day[:oldest] = records.some(pings, pings["time"] >= (first + oldest) * DAY), 0
+    days = Counter({first + int(at): int(per_day[at]) for at in np.flatnonzero(per_day > 0)})
+    return Screened(columns["vehicle_id"].dictionary, pings), days
 
 
+def accepted_days(part: DrivingPart, read_at: datetime) -> tuple[int, int]:
+    """A receiver that has rolled over reports a time 1,024 weeks before the true one, which is before now."""
+    today = read_at.astimezone(UTC).date()
+    return _day(part.earliest or today - _GPS_ROLLOVER + _CLOCK_SLACK), _day(part.latest or today + _CLOCK_SLACK)
+
+
+@lru_cache(maxsize=4096)
 def _word(text: str) -> str:
     return column_name(text) or text
 
 
 def _day(day: date) -> int:
     return (day - date(1970, 1, 1)).days
+
+
+def _filled(values: pa.Array, missing: int) -> Array:
+    return (values.fill_null(missing) if values.null_count else values).to_numpy()
 
 
 def _frozen(values: Array) -> Array:
@@ -102,16 +120,21 @@ def _frozen(values: Array) -> Array:
 
 
 @compiled()
-def _find_faults(time: Array, lat: Array, lon: Array, kept: Array, first: int, faults: Array, per_day: Array) -> None:
-    for row in range(len(time)):
+def _accept(given: _Columns, kept: Array, part: int, first: int, faults: Array, per_day: Array, pings: Array) -> int:
+    """Notes each row's fault, or else counts it and lays it in `pings`. Returns how many it laid."""
+    vehicles, times, lats, lons, loads, speeds, limits, states, roads = given
+    size, day, midnight = 0, 0, first * DAY
+    for row in range(len(times)):
         if not kept[row]:
             continue
-        day = time[row] // DAY - first
-        if abs(lat[row]) < _NULL_ISLAND_DEGREES and abs(lon[row]) < _NULL_ISLAND_DEGREES:
+        time, lat, lon = times[row], lats[row], lons[row]
+        if not 0 <= time - midnight < DAY:
+            day, midnight = time // DAY - first, time // DAY * DAY
+        if max(abs(lat), abs(lon)) < NULL_ISLAND_DEGREES:
             faults[row] = 1
-        elif abs(lat[row]) > 90:
+        elif abs(lat) > 90:
             faults[row] = 2
-        elif abs(lon[row]) > 180:
+        elif abs(lon) > 180:
             faults[row] = 3
         elif day < 0:
             faults[row] = 4
@@ -119,3 +142,13 @@ def _find_faults(time: Array, lat: Array, lon: Array, kept: Array, first: int, f
             faults[row] = 5
         else:
             per_day[day] += 1
+            load = loads[row] if len(loads) else np.nan
+            speed, limit = speeds[row] if len(speeds) else np.nan, limits[row] if len(limits) else np.nan
+            ping, size = pings[np.uint64(size)], size + 1
+            ping.vehicle, ping.time, ping.part = vehicles[row], time, part
+            ping.lat, ping.lon = np.rint(lat * PER_DEGREE), np.rint(lon * PER_DEGREE)
+            ping.load = NO_LOAD if np.isnan(load) else load
+            ping.speed = int(speed * PER_KMH + 0.5) if 0 <= speed <= _HIGHEST_KMH else NO_SPEED
+            ping.limit = int(limit * PER_KMH + 0.5) if 0 < limit <= _HIGHEST_KMH else NO_SPEED
+            ping.state_and_road = states[row] | roads[row] << ROAD_SHIFT
+    return size

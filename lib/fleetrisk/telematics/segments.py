@@ -24,6 +24,7 @@ _ROUNDING = 1e-9
 @compiled()
 def classify(track: Array, pings: Array, segments: Array, limits: Limits) -> None:
     _mark_stays(track, segments, limits)
+    unconfirmed = False
     for at in range(len(track) - 1):
         fix, after, segment = track[at], track[at + 1], segments[at]
         elapsed = after.time - fix.time
@@ -46,9 +47,11 @@ def classify(track: Array, pings: Array, segments: Array, limits: Limits) -> Non
             allowed = pings[fix.ping].limit * (KMH / PER_KMH) + limits.tolerance + _ROUNDING
             if np.isnan(fix.speed):
                 segment.speeding = ABOVE_BY_POSITIONS if metres > allowed * elapsed else WITHIN
+                unconfirmed = True
             else:
                 segment.speeding = ABOVE if fix.speed > allowed else WITHIN
-    _confirm_speeding(segments[: max(0, len(track) - 1)], limits)
+    if unconfirmed:
+        _confirm_speeding(segments[: len(track) - 1], limits)
 
 
 @compiled()
@@ -78,6 +81,9 @@ def _mark_stays(track: Array, segments: Array, limits: Limits) -> None:
     """Marks the union of all stays. Each step goes to the last anchor that extends one, so time is linear."""
     end = 0
     for at in range(len(track)):
+        segments[at].stay_end, segments[at].in_stay = 0, False
+        if track[at].step > limits.stay_radius:
+            continue
         end = max(end, at)
         while (
             track[end].time - track[at].time < limits.stay
@@ -85,9 +91,8 @@ def _mark_stays(track: Array, segments: Array, limits: Limits) -> None:
             and track[end + 1].time - track[end].time < limits.standstill
         ):
             end += 1
-        possible = track[end].time - track[at].time >= limits.stay and track[at].step <= limits.stay_radius
-        segments[at].stay_end = end if possible else 0
-        segments[at].in_stay = False
+        if track[end].time - track[at].time >= limits.stay:
+            segments[at].stay_end = end
     anchor, proven = 0, False
     while anchor < len(track):
         end = segments[anchor].stay_end

@@ -39,7 +39,7 @@ def gather(track: Array, pings: Array, segments: Array, since: int, until: int, 
                 continue
             if since <= fix.time < until:
                 length = fix.step if first == at else distance(track[first], after)
-                period = min(max(fix.time // (DAY * _PERIOD_DAYS), 0), _PERIODS - 1)
+                period = min(np.uint64(max(fix.time, 0)) // np.uint64(DAY * _PERIOD_DAYS), np.uint64(_PERIODS - 1))
                 sums[part, period, 0] += 1
                 sums[part, period, 1] += length
                 sums[part, period, 2] += reported

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from fleetrisk.config.rules import Rules
 from fleetrisk.telematics import speed_units
-from fleetrisk.telematics.clock import band_timeline
+from fleetrisk.telematics.clock import band_timelines
 from fleetrisk.telematics.kernel import Context, order_pings, run_pass
 from fleetrisk.telematics.packing import CAPACITY_SLICE
 from fleetrisk.telematics.reach import LONGEST_SILENCE, Scope, margin
-from fleetrisk.telematics.records import DAY, PACKED, SLICE, limits_of
+from fleetrisk.telematics.records import DAY, SLICE, limits_of
 from fleetrisk.telematics.regions import Layer
 from fleetrisk.telematics.tables import day_table, trip_table
 from fleetrisk.telematics.unpacking import Block, Fleet, capacities_of, unpack
@@ -39,10 +39,10 @@ class TripMaker:
         self.needs_more_days = False
         """Whether a rewritten trip comes too near to pings that were not read."""
 
-    def tables(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.Table, pa.Table]]:
+    def tables(self, blocks: Iterable[Block]) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Rows of `trips` and of `vehicle_days`."""
-        for _, blocks in groupby(_blocks(batches), attrgetter("bucket")):
-            yield from self._bucket(blocks)
+        for _, of_bucket in groupby(blocks, attrgetter("bucket")):
+            yield from self._bucket(of_bucket)
 
     def _bucket(self, blocks: Iterable[Block]) -> Iterator[tuple[pa.Table, pa.Table]]:
         capacities: list[Block] = []
@@ -60,7 +60,7 @@ class TripMaker:
                 held, since, pings = [], until, 0
             for block in of_slice:
                 held.append(block)
-                pings += block.records.size // PACKED.itemsize
+                pings += block.most_pings
         if held:
             yield self._settle(unpack(carried, held), capacities, since, _FOREVER)[:2]
 
@@ -72,17 +72,16 @@ class TripMaker:
         order_pings(fleet)
         times = fleet.rows["time"]
         first, last = times[fleet.edges[:-1]].min(), times[fleet.edges[1:] - 1].max()
-        timeline = band_timeline(first, last, settings.timezone, settings.rules.bands)
-        context = Context(self._limits, *timeline, np.array(settings.states_tell_overload))
-        runs, sums, days, fates = run_pass(
-            fleet, capacities_of(fleet.vehicles, capacities), context, since, until, self.speed_evidence
-        )
+        own_capacities, zones = capacities_of(fleet.vehicles, capacities, settings.timezone)
+        timelines = band_timelines(first, last, zones.dictionary.to_pylist(), settings.rules.bands)
+        context = Context(self._limits, *timelines, zones.indices.to_numpy(), np.array(settings.states_tell_overload))
+        runs, sums, days, fates = run_pass(fleet, own_capacities, context, since, until, self.speed_evidence)
 
         start, end = runs["start"], runs["end"]
         due = (end >= since) & (end < until) & self._scope.rewrites(start, end)
         self.needs_more_days |= bool(self._scope.lacks(start[due] - reach, end[due] + reach).any())
         due &= sums[:, 0, 0] >= settings.rules.trip_km * 1000
-        trips = trip_table(fleet.vehicles, runs[due], sums[due], settings.rules, settings.timezone, settings.layers)
+        trips = trip_table(fleet.vehicles, runs[due], sums[due], settings.rules, zones, settings.layers)
         midnight = days["day"] * DAY
         due = (midnight >= since) & (midnight < until) & self._scope.rewrites(midnight, midnight)
         day_rows = day_table(fleet.vehicles, days[due], fates[due])
@@ -92,10 +91,3 @@ class TripMaker:
         needed_from = np.full(len(fleet.vehicles), until - LONGEST_SILENCE)
         np.minimum.at(needed_from, runs["vehicle"][end >= until], start[end >= until])
         return trips, day_rows, fleet.since(needed_from - reach)
-
-
-def _blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
-    for batch in batches:
-        columns = batch["bucket"].to_pylist(), batch["slice"].to_pylist(), batch["vehicles"], batch["records"]
-        for bucket, time_slice, vehicles, records in zip(*columns, strict=True):
-            yield Block(bucket, time_slice, vehicles.values, records.as_buffer())

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from fleetrisk.config.rules import Rules
 from fleetrisk.telematics.catalogue import CONDITIONS, FAMILIES, MEASURES
+from fleetrisk.telematics.clock import local_years
 from fleetrisk.telematics.kernel import SLOTS
 from fleetrisk.telematics.records import FATES, PER_DEGREE, Array
 from fleetrisk.telematics.regions import LEVELS, Layer, locate
@@ -34,14 +35,14 @@ def day_table(vehicles: pa.Array, days: Array, fates: Array) -> pa.Table:
 
 
 def trip_table(
-    vehicles: pa.Array, runs: Array, sums: Array, rules: Rules, timezone: str, layers: Sequence[Layer]
+    vehicles: pa.Array, runs: Array, sums: Array, rules: Rules, timezones: pa.DictionaryArray, layers: Sequence[Layer]
 ) -> pa.Table:
     """A condition's columns are null where nothing of the trip is known of it."""
     summed = {slot: sums[:, index] for index, slot in enumerate(SLOTS)}
     whole = summed["all"]
     columns = {
         "vehicle_id": vehicles.take(runs["vehicle"]),
-        "year": pc.year(pa.array(runs["start"], pa.timestamp("ms", timezone))),
+        "year": local_years(runs["start"], timezones.take(runs["vehicle"])),
         "distance_m": whole[:, 0],
         "driving_ms": whole[:, 1],
         "segments": runs["segments"],
@@ -55,7 +56,7 @@ def trip_table(
         columns |= {f"{end}_{level}": places[end].get(level, pa.nulls(len(runs))) for level in LEVELS}
 
     short, long = whole[:, 0] < rules.short_km * 1000, whole[:, 0] > rules.long_km * 1000
-    crossed, placed = _crossings(places["start"], places["end"], len(runs))
+    crossed, placed = crossings(places["start"], places["end"], len(runs))
     of_whole_trips = {"short_distance": short, "medium_distance": ~short & ~long, "long_distance": long} | crossed
     summed |= {condition: whole * holds[:, None] for condition, holds in of_whole_trips.items()}
     summed |= {f"{family}_known": whole for family in ("distance", "clock", "fatigue")}
@@ -82,7 +83,7 @@ def trip_table(
     return pa.table(columns).select(TRIPS.names).cast(TRIPS)
 
 
-def _crossings(start: dict[str, pa.Array], end: dict[str, pa.Array], trips: int) -> tuple[dict[str, Array], Array]:
+def crossings(start: dict[str, pa.Array], end: dict[str, pa.Array], trips: int) -> tuple[dict[str, Array], Array]:
     """The region conditions that the given levels can tell, and for which trips."""
     crossed, settled, same = {}, np.zeros(trips, bool), np.zeros(trips, bool)
     for level in start:
