@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 DATA = Path(os.environ.get("FLEETRISK_DATA", Path(__file__).parents[2] / "shared")).resolve()
 _POLL_SECONDS = 0.2
 
@@ -27,6 +25,8 @@ class Measured:
 
 
 def measure(function: Callable[..., Any], *arguments: Any) -> Measured:
+    import psutil  # wgan.py prints its table without it
+
     started, peak = time.perf_counter(), 0
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
         process = psutil.Process(pool.submit(os.getpid).result())
@@ -39,7 +39,9 @@ def measure(function: Callable[..., Any], *arguments: Any) -> Measured:
         return Measured(future.result(), time.perf_counter() - started, peak / 2**20)
 
 
-def _resident(process: psutil.Process) -> int:
+def _resident(process: Any) -> int:
+    import psutil
+
     total = 0
     with suppress(psutil.NoSuchProcess):
         for member in [process, *process.children(recursive=True)]:
@@ -49,7 +51,7 @@ def _resident(process: psutil.Process) -> int:
 
 
 def hardware() -> str:
-    memory = psutil.virtual_memory().total / 2**30
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return f"{os.cpu_count()} cores ({platform.machine()}), {memory:.0f} GiB, Python {platform.python_version()}"
 
 
