@@ -2,20 +2,26 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from typing import Annotated
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 
-def _known_zone(timezone: str) -> str:
-    zones = {zone.lower(): zone for zone in available_timezones()}
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
+
+
+def known_zone(timezone: str) -> str:
+    zones = _zones()
     if timezone.lower() not in zones:
         raise ValueError(f"unknown time zone {timezone!r}; {nearest(timezone, sorted(zones.values()))}")
     return zones[timezone.lower()]
 
 
-TimeZone = Annotated[str, AfterValidator(_known_zone)]
+TimeZone = Annotated[str, AfterValidator(known_zone)]
 
 
 class Section(BaseModel):

@@ -60,6 +60,13 @@ def s3_endpoint() -> str | None:
     return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
+def delta_options(path: Path) -> dict[str, str] | None:
+    """What `deltalake` must be told to reach the path."""
+    if not on_s3(path) or not (endpoint := s3_endpoint()):
+        return None
+    return {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": str(endpoint.startswith("http://")).lower()}
+
+
 @contextmanager
 def s3_errors(path: Path) -> Iterator[None]:
     from botocore.exceptions import BotoCoreError

@@ -28,12 +28,16 @@ class Config(Section):
 
     @property
     def scores_a_fleet(self) -> bool:
-        return bool(self.sources.pings and self.study and self.study.kind == "loss_level" and not self.study.query)
+        return bool(
+            self.sources.has_driving and self.study and self.study.kind == "loss_level" and not self.study.query
+        )
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if self.sources.pings and "timezone" not in self.model_fields_set:
-            raise ValueError("timezone: pings need one for the clock bands, such as America/Chicago or UTC")
+        if self.sources.has_driving and "timezone" not in self.model_fields_set:
+            raise ValueError(
+                f"timezone: {self.sources.feed} need one for the clock bands, such as America/Chicago or UTC"
+            )
         if self.sources.study_tables and not (self.study and self.study.query):
             name = next(iter(self.sources.study_tables))
             raise ValueError(f"sources.{name}: no study query reads it; {nearest(name, Sources.model_fields)}")

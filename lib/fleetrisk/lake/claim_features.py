@@ -9,7 +9,6 @@ from fleetrisk.config.fingerprint import fingerprint
 from fleetrisk.lake import claims, quality
 from fleetrisk.lake.features import DRIVING_COLUMNS, Inputs, driving_before, with_context
 from fleetrisk.lake.inputs import feature_inputs
-from fleetrisk.lake.plan import CLAIM_FEATURE_DEFINITIONS
 from fleetrisk.lake.workspace import Workspace
 
 TABLE = "claim_features"
@@ -19,10 +18,11 @@ _PAIR = ["vehicle_id", "as_of"]
 def commit_claim_features(work: Workspace, since: date | None) -> None:
     """`since` is the first UTC day whose trips this build rewrote, if it rewrote any."""
     defined, stamps = work.run.facts["features"], work.run.facts["built_from"]
+    feed = work.config.sources.feed
     now = work.run.facts[TABLE] = {
-        "whole": fingerprint(CLAIM_FEATURE_DEFINITIONS, defined["fingerprint"], defined["settings"], defined["tables"]),
-        "context": fingerprint([stamps[name] for name in defined["tables"] if name != "pings"]),
-        "driven": [stamps.get(name) for name in ("pings", "vehicles")],
+        "whole": fingerprint(defined["fingerprint"], defined["settings"], defined["tables"]),
+        "context": fingerprint([stamps[name] for name in defined["tables"] if name != feed]),
+        "driven": [stamps.get(name) for name in (feed, "vehicles")],
     }
     stale = _first_stale_day(work, since)
     first = _first_day_to_sum(work, stale) if stale else None
@@ -48,7 +48,8 @@ def _first_stale_day(work: Workspace, since: date | None) -> date | None:
     if TABLE not in work.run.versions or not then or then["whole"] != now["whole"] or work.full:
         return None
     # A build whose config had no claims may have moved the trips on without this table.
-    if then["driven"] != [work.published.facts["built_from"].get(name) for name in ("pings", "vehicles")]:
+    stamps = work.published.facts["built_from"]
+    if then["driven"] != [stamps.get(name) for name in (work.config.sources.feed, "vehicles")]:
         return None
     if since is None:
         return date.max

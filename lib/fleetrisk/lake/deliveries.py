@@ -1,4 +1,4 @@
-"""Sources that are read whole from a folder whose files may expire. The lake keeps the rows of vehicles and claims."""
+"""Sources other than pings, whose files may expire. The lake keeps the rows of vehicles, claims and vendors' trips."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from os.path import normpath
 from pathlib import Path
-
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from fleetrisk.config.places import locate
 from fleetrisk.config.sources import Part
@@ -17,7 +16,10 @@ from fleetrisk.lake.workspace import DELIVERED, Workspace
 from fleetrisk.sources import SourceFile, find_files
 from fleetrisk.sources.listing import no_match
 
-KEPT_SOURCES = ("vehicles", "claims")
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+KEPT_SOURCES = ("vehicles", "claims", "trips")
 
 
 def _holds(folder: Path, pattern: str, path: Path) -> bool:
@@ -41,7 +43,7 @@ class Deliveries:
         expired = []
         for record in work.files:
             gone = record["source"] == source and record["file_id"] not in ids
-            if not gone or not record.get("pattern") or is_forgotten(record, forget):
+            if not gone or not record.get("pattern") or record.get("of_table") or is_forgotten(record, forget):
                 continue
             path = locate(folder, name := record["file"])
             homes = [at for at, one in enumerate(patterns) if one == record["pattern"] or _holds(folder, one, path)]
@@ -71,7 +73,10 @@ class Deliveries:
     @property
     def table(self) -> str | None:
         """Where the rows are kept as they were read, if they are."""
-        return DELIVERED + self.source if self.source in KEPT_SOURCES and any(map(is_gathered, self.files)) else None
+        may_expire = self.source in KEPT_SOURCES and any(
+            is_gathered(file) and not getattr(file, "table", None) for file in self.files
+        )
+        return DELIVERED + self.source if may_expire or self.source == "trips" else None
 
     def require_readable(self, work: Workspace) -> None:
         zone = work.published.facts.get("features", {}).get("settings", {}).get("timezone", work.config.timezone)
@@ -83,17 +88,15 @@ class Deliveries:
                 "for good with --forget PATTERN."
             )
 
-    def keep(self, work: Workspace, schema: pa.Schema) -> None:
-        """Adds the rows of the expired files to those that are staged, and stores them all."""
+    def with_expired(self, work: Workspace, rows: "DataFrame") -> "DataFrame":
+        """Adds the rows of the expired files to those that were read, and stores them all."""
         if self.table is None:
-            return
-        staged = f"sources/{self.source}"
+            return rows
         if self.expired:
-            ids = ", ".join(repr(file.id) for file, _ in self.expired)
-            sql = f"SELECT * FROM {self.source} WHERE file_id IN ({ids})"
-            with work.staging.writer(staged, "expired", schema) as rows:
-                rows.add(work.lake.query(sql, {self.table: work.run.versions[self.table]}).cast(schema))
-        work.commit(self.table, work.staging.read(staged, schema))
+            kept = work.table(self.table).where(f"file_id IN ({', '.join(repr(file.id) for file, _ in self.expired)})")
+            rows = rows.unionByName(kept, allowMissingColumns=True)
+        work.commit(self.table, rows)
+        return work.table(self.table) if self.expired else rows
 
     @contextmanager
     def naming_the_expired(self) -> Iterator[None]:

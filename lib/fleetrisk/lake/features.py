@@ -7,6 +7,7 @@ from pyspark.sql import functions as sf
 
 from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.lake.regions import with_regional
+from fleetrisk.lake.zones import with_zone
 from fleetrisk.telematics.catalogue import FAMILIES, FEED_MEASURES, MEASURES, RATIOS, UNFAMILIAR, ratio_name
 from fleetrisk.telematics.regions import LEVELS
 
@@ -25,6 +26,8 @@ class Inputs:
     timezone: str
     rules: Rules
     settings: FeatureSettings
+    zones: DataFrame | None = None
+    """The vehicles that are not in `timezone`, with theirs."""
 
 
 def vehicle_years(inputs: Inputs) -> DataFrame:
@@ -43,17 +46,18 @@ def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
 
 def driving_before(pairs: DataFrame, inputs: Inputs) -> DataFrame:
     """The DRIVING_COLUMNS of those distinct pairs that have any. They depend on the pings alone."""
-    windows = pairs.withColumns(
+    zone = sf.col("timezone")
+    windows = with_zone(pairs, inputs.zones, inputs.timezone).withColumns(
         {
-            "opens": sf.to_utc_timestamp(sf.date_sub("as_of", inputs.settings.window_days), inputs.timezone),
-            "closes": sf.to_utc_timestamp("as_of", inputs.timezone),
+            "opens": sf.to_utc_timestamp(sf.date_sub("as_of", inputs.settings.window_days), zone),
+            "closes": sf.to_utc_timestamp("as_of", zone),
         }
     )
     # Until its standstill has passed, later driving could still lengthen a trip, and so move it out of the window.
     over = f"end_time + INTERVAL {round(inputs.rules.standstill_minutes * 60)} SECONDS <= closes"
     before = windows.join(_history(inputs), "vehicle_id", "inner").where(f"end_time >= opens AND {over}")
     ends = {"history_days": "min(start_time)", "idle_days": "max(if(distance_m IS NULL, NULL, end_time))"}
-    spans = {name: f"datediff(as_of, from_utc_timestamp({end}, '{inputs.timezone}'))" for name, end in ends.items()}
+    spans = {name: f"datediff(as_of, from_utc_timestamp({end}, min(timezone)))" for name, end in ends.items()}
     driving = _ratios(before, "as_of", inputs.rules.highway_km, inputs.settings.recent_highway_trips, spans)
     return driving.selectExpr("*", "try_divide(km, history_days) AS km_per_day")
 
@@ -63,7 +67,8 @@ def with_context(pairs: DataFrame, driving: DataFrame, inputs: Inputs) -> DataFr
     joined = _with_vehicles(pairs, inputs.vehicles).join(driving, ["vehicle_id", "as_of"], "left")
     joined = with_regional(joined, inputs.regional)
     others = [name for name in joined.columns if name not in (*pairs.columns, *DRIVING_COLUMNS)]
-    return joined.fillna(0, ["km", "driving_hours", "trips"]).select(*pairs.columns, *DRIVING_COLUMNS, *others)
+    joined = joined.withColumn("driving_hours", sf.expr("if(trips IS NULL, 0, driving_hours)"))
+    return joined.fillna(0, ["km", "trips"]).select(*pairs.columns, *DRIVING_COLUMNS, *others)
 
 
 def _history(inputs: Inputs) -> DataFrame:
@@ -78,17 +83,16 @@ def _ratios(
     rows: DataFrame, period: str, highway_km: float, recent_trips: int | None, more: dict[str, str]
 ) -> DataFrame:
     """`more` has further aggregates."""
-    sums = {"km": "coalesce(sum(distance_m), 0) / 1000", "driving_hours": "coalesce(sum(driving_ms), 0) / 3600000"}
-    sums["trips"] = "count(distance_m)"
+    sums = {"km": "coalesce(sum(distance_m), 0) / 1000", "trips": "count(distance_m)"}
+    sums["driving_hours"] = "if(count(distance_m) = 0, 0, sum(driving_ms)) / 3600000"
     for family in FAMILIES:
         for condition in family.conditions:
             for measure, unit in MEASURES.items():
                 whole = f"count({condition}_count)" if unit == "count" else f"sum({family.name}_known_{unit})"
                 sums[ratio_name(condition, measure)] = f"try_divide(sum({condition}_{unit}), {whole})"
     sums["ping_interval_s"] = "try_divide(sum(driving_ms), sum(segments)) / 1000"
-    sums["unobserved_share"] = (
-        "try_divide(coalesce(sum(unobserved_m), 0), sum(distance_m) + coalesce(sum(unobserved_m), 0))"
-    )
+    unobserved = "if(count(segments) = 0, NULL, coalesce(sum(unobserved_m), 0))"  # a vendor's trips have no segments
+    sums["unobserved_share"] = f"try_divide({unobserved}, sum(distance_m) + {unobserved})"
     # Counties of one name lie in many provinces.
     route = ", ".join(f"{end}_{level}" for end in ("start", "end") for level in LEVELS)
     recent = f"WHERE recency <= {recent_trips}" if recent_trips else ""

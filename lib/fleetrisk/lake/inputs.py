@@ -7,6 +7,7 @@ from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.lake.delta import read
 from fleetrisk.lake.features import Inputs
+from fleetrisk.lake.zones import zones_of
 from fleetrisk.store import Lake, Run
 from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
 
@@ -17,17 +18,20 @@ def feature_inputs(spark: SparkSession, lake: Lake, build: Run, with_vehicles: b
     def table(name: str) -> DataFrame:
         return read(spark, lake, name, build.versions[name])
 
+    has_driving = "pings" in given or "trips" in given
     trips, days = (
-        table(name) if "pings" in given else spark.createDataFrame([], from_arrow_schema(schema)).limit(0)
+        table(name) if has_driving else spark.createDataFrame([], from_arrow_schema(schema)).limit(0)
         for name, schema in (("trips", TRIPS), ("vehicle_days", VEHICLE_DAYS))
     )
     with_vehicles &= "vehicles" in given
+    vehicles = table("vehicles") if with_vehicles else None
     return Inputs(
         trips,
         days,
-        table("vehicles") if with_vehicles else None,
+        vehicles,
         [table(name) for name in REGIONAL_SOURCES if name in given and with_vehicles],
         settings["timezone"],
         Rules(**settings["rules"]),
         FeatureSettings(**settings["features"]),
+        zones_of(vehicles, settings["timezone"]) if vehicles is not None and "zones" in build.facts else None,
     )

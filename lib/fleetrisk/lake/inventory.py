@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from fleetrisk.config.places import locate
 from fleetrisk.config.sources import ClaimTerms
 from fleetrisk.errors import InputError
 from fleetrisk.sources import Reason, SourceFile, Tally
+from fleetrisk.sources.listing import is_table
 from fleetrisk.store import Lake
 
 FILES = pa.schema(
@@ -28,6 +30,7 @@ FILES = pa.schema(
         "modified_ns": pa.int64(),
         "settings": pa.string(),
         "pattern": pa.string(),  # the folder or glob that it was found by
+        "of_table": pa.bool_(),  # and so withdrawn once it is gone, rather than expired
         "max_late_days": pa.int32(),
         "read_at": pa.timestamp("us", "UTC"),
         "rows": pa.int64(),
@@ -41,7 +44,7 @@ FILES = pa.schema(
 Record = dict[str, Any]
 Identity = tuple[int, int, str]
 # `max_late_days` holds for files read from then on, so that setting it calls for no expired file.
-_NOT_OF_READING = {"path", "max_refused_share", "max_late_days", *ClaimTerms.model_fields}
+_NOT_OF_READING = {"path", "table", "max_refused_share", "max_late_days", *ClaimTerms.model_fields}
 
 
 def identities(files: Iterable[SourceFile]) -> dict[str, Identity]:
@@ -82,6 +85,7 @@ def new_records(tallies: Sequence[tuple[SourceFile, Tally]], read_at: datetime) 
             "file": file.name,
             "file_id": file.id,
             "pattern": file.part.path if is_gathered(file) else None,
+            "of_table": getattr(file, "table", None) is not None,
             "max_late_days": getattr(file.part, "max_late_days", None),
             "read_at": read_at,
             "rows": tally.rows,
@@ -122,7 +126,7 @@ class Changes:
     expired: list[Record]
     """Gone from the disk. Their trips stay."""
     withdrawn: list[Record]
-    """Changed, or to be forgotten. Their trips go."""
+    """Changed, removed from their table, or to be forgotten. Their trips go."""
 
     @classmethod
     def between(
@@ -132,11 +136,14 @@ class Changes:
         changes = cls([], [], [], [])
         unnamed: list[Record] = []
         patterns = {part.path for part in config.sources.pings}
+        tables = {_place(config, part.path) for part in config.sources.pings if is_table(config.folder, part)}
         for record in records:
             if not reread and identity.get(record["file_id"]) == identity_of(record):
                 changes.unchanged.append((by_id.pop(record["file_id"]), record))
             elif record["file_id"] in by_id or is_forgotten(record, forget):
                 changes.withdrawn.append(record)
+            elif record.get("of_table"):
+                (changes.withdrawn if _place(config, record["pattern"]) in tables else unnamed).append(record)
             elif record.get("pattern") in patterns or not locate(config.folder, record["file"]).exists():
                 changes.expired.append(record)
             else:
@@ -168,6 +175,10 @@ class Changes:
             )
             for file, record in self.unchanged
         ]
+
+
+def _place(config: Config, path: str) -> str:
+    return normpath(str(locate(config.folder, path)))
 
 
 def file_names(records: Sequence[Record]) -> str:

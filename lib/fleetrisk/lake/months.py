@@ -50,7 +50,8 @@ def commit_vehicle_months(work: Workspace, since: date | None) -> None:
     defined, stamps = work.run.facts["features"], work.run.facts["built_from"]
     regional = [stamps[name] for name in REGIONAL_SOURCES if name in defined["tables"]]
     whole = fingerprint(defined["fingerprint"], defined["settings"], regional, first.replace(day=1))
-    work.run.facts[TABLE] = {"whole": whole, "last": str(last)} | {name: stamps[name] for name in ("pings", "vehicles")}
+    driven = {name: stamps[name] for name in (work.config.sources.feed, "vehicles")}
+    work.run.facts[TABLE] = {"whole": whole, "last": str(last)} | driven
 
     with work.step("Making features for each month of cover"):
         inputs = feature_inputs(work.spark, work.lake, work.run)
@@ -72,7 +73,8 @@ def _first_stale_day(work: Workspace, vehicles: DataFrame, since: date | None, l
     # A build whose config had no claims may have moved the trips on without this table.
     if TABLE not in work.run.versions or not then or then["whole"] != now["whole"]:
         return date.min
-    if any(then[name] != work.published.facts["built_from"].get(name) for name in ("pings", "vehicles")):
+    stamps = work.published.facts["built_from"]
+    if any(then[name] != stamps.get(name) for name in (work.config.sources.feed, "vehicles")):
         return date.min
     days = [min(last, date.fromisoformat(then["last"])) + timedelta(1)]
     if since:

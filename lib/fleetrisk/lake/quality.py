@@ -10,7 +10,7 @@ from fleetrisk.lake.features import VEHICLE_COLUMNS
 from fleetrisk.lake.inventory import rows_and_refusals
 from fleetrisk.lake.regions import LEAST_MATCHED, region_key
 from fleetrisk.lake.workspace import Workspace
-from fleetrisk.telematics.catalogue import NEEDS, RATIOS
+from fleetrisk.telematics.catalogue import NEEDS, RATIOS, VENDOR_NEEDS, null_ratios
 from fleetrisk.telematics.records import FATES
 
 _OUTCOMES = {
@@ -45,7 +45,9 @@ def commit_ping_years(work: Workspace, years: Sequence[int] | None) -> None:
 
 
 def describe_pings(work: Workspace) -> None:
-    rows, refused = rows_and_refusals(work.files, "pings")
+    """Or a vendor's trips, which `vehicle_days` then counts."""
+    feed = work.config.sources.feed
+    rows, refused = rows_and_refusals(work.files, feed)
     sums = ", ".join(f'coalesce(sum("{name}"), 0) AS "{name}"' for name in (*FATES, "unobserved_m"))
     [days] = work.query(f"SELECT {sums}, count(DISTINCT vehicle_id) AS vehicles FROM ping_years", "ping_years")
     counts = {_OUTCOMES[fate]: days[fate] for fate in FATES} | {
@@ -53,15 +55,16 @@ def describe_pings(work: Workspace) -> None:
     }
     if sum(counts.values()) != rows:
         raise FleetriskError(
-            f"the files hold {rows:,} pings, but {sum(counts.values()):,} are accounted for. "
+            f"the files hold {rows:,} {feed}, but {sum(counts.values()):,} are accounted for. "
             "Did a file change during the build? Run it again, with --full if this persists."
         )
-    outcomes = {"read": rows} | {outcome: n for outcome, n in counts.items() if n or outcome == "kept"}
-    work.note("quality", "ping_counts", [{"outcome": outcome, "rows": n} for outcome, n in outcomes.items()])
-
     known = ", ".join(f"count({name}) AS {name}" for name in RATIOS)
     totals = "sum(trips) AS trips, sum(km) AS km, sum(driving_hours) AS hours"
     [years] = work.query(f"SELECT {totals}, {known} FROM vehicle_years", "vehicle_years")
+    if feed == "trips":
+        counts = _of_trips(counts, years["trips"] or 0)
+    outcomes = {"read": rows} | {outcome: n for outcome, n in counts.items() if n or outcome == "kept"}
+    work.note("quality", f"{feed[:-1]}_counts", [{"outcome": name, "rows": n} for name, n in outcomes.items()])
     driving = {
         "vehicles": days["vehicles"],
         "trips": years["trips"] or 0,
@@ -69,14 +72,21 @@ def describe_pings(work: Workspace) -> None:
         "driving hours": round(years["hours"] or 0),
         "unobserved kilometres": round(days["unobserved_m"] / 1000),
     }
+    if feed == "trips":
+        del driving["unobserved kilometres"]
+        [untimed] = work.query("SELECT count(*) AS n FROM trips WHERE driving_ms IS NULL", "trips")
+        driving |= {"trips of unknown driving time": untimed["n"]} if untimed["n"] else {}
     work.note("quality", "driving", [{"measure": measure, "value": value} for measure, value in driving.items()])
-    lacking: dict[str, dict[str, None]] = {}
-    for ratio, needs in NEEDS.items():
-        if years["trips"] and not years[ratio]:
-            lacking.setdefault(needs, {})[ratio.rsplit("_", 2)[0] if ratio.endswith("_ratio") else ratio] = None
-    work.note(
-        "quality", "null_ratios", [{"ratios": ", ".join(names), "needs": needs} for needs, names in lacking.items()]
-    )
+    filled = [ratio for ratio in RATIOS if years[ratio] or not years["trips"]]
+    work.note("quality", "null_ratios", null_ratios(filled, VENDOR_NEEDS if feed == "trips" else NEEDS))
+
+
+def _of_trips(counts: dict[str, int], trips: int) -> dict[str, int]:
+    others = {
+        "dropped: another trip with the same start" if name == _OUTCOMES["same_time"] else name: n
+        for name, n in counts.items()
+    }
+    return {"kept": trips, "dropped: under trip_km": others.pop("kept") - trips} | others
 
 
 def describe_features(work: Workspace) -> None:
@@ -98,11 +108,12 @@ def describe_features(work: Workspace) -> None:
     for name, columns in {"ratios": list(RATIOS), "vehicle": vehicle, "census": figures, "undated": undated}.items():
         work.note("features", name, columns)
 
-    tables = {source: "ping_years" if source == "pings" else source for source in given}
+    feed = work.config.sources.feed
+    tables = {source: "ping_years" if source == feed else source for source in given}
     links = [
-        ("claims", "pings"),
+        ("claims", feed),
         ("claims", "vehicles"),
-        ("pings", "vehicles"),
+        (feed, "vehicles"),
         *(("vehicles", name) for name in regional),
     ]
     joins = [_join(work, tables, left, right) for left, right in links if left in given and right in given]

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
-from fleetrisk.config.columns import REGIONAL_SOURCES, SOURCE_COLUMNS
+from fleetrisk.config.columns import REGIONAL_SOURCES, SOURCE_COLUMNS, Column
 from fleetrisk.config.names import column_name
 from fleetrisk.errors import InputError
-from fleetrisk.lake import claims
+from fleetrisk.lake import claims, zones
 from fleetrisk.lake.deliveries import KEPT_SOURCES, Deliveries
 from fleetrisk.lake.features import DRIVING_COLUMNS, VEHICLE_COLUMNS
 from fleetrisk.lake.inventory import new_records
@@ -35,7 +35,7 @@ def read_sources(work: Workspace, sources: Mapping[str, Deliveries]) -> dict[str
         return {}
     with work.step("Reading " + ", ".join(sorted(sources))):
         columns = {
-            name: SOURCE_COLUMNS[name] if name in KEPT_SOURCES else table_columns(found.present)
+            name: _with_instants(SOURCE_COLUMNS[name]) if name in KEPT_SOURCES else table_columns(found.present)
             for name, found in sorted(sources.items())
         }
         schemas = {name: table_schema(columns[name], found.table is not None) for name, found in sources.items()}
@@ -55,14 +55,19 @@ def read_sources(work: Workspace, sources: Mapping[str, Deliveries]) -> dict[str
         work.files = [file for file in work.files if file["source"] not in sources] + expired + new
         work.replace_rejects(old, new)
 
-        tables = {}
-        for name in columns:
+        tables: dict[str, DataFrame] = {}
+        for name in sorted(columns, key=lambda name: name != "vehicles"):  # claims need their zones
             if not any(file["rows"] for file in work.files if file["source"] == name):
                 raise InputError(f"sources.{name}: {sources[name].files[0].name} holds no rows; did its export fail?")
-            sources[name].keep(work, schemas[name])
+            rows = sources[name].with_expired(work, work.staged(f"sources/{name}", schemas[name]))
+            rows = zones.with_local_dates(work, rows, tables.get("vehicles")) if name == "claims" else rows
             with sources[name].naming_the_expired():
-                tables[name] = _checked(work, sources[name], work.staged(f"sources/{name}", schemas[name]))
+                tables[name] = _checked(work, sources[name], rows)
     return tables
+
+
+def _with_instants(columns: Sequence[Column]) -> list[Column]:
+    return [*columns, *(Column(f"{column.name}_instant", "time") for column in columns if column.keeps_instant)]
 
 
 def _checked(work: Workspace, found: Deliveries, staged: DataFrame) -> DataFrame:
@@ -76,6 +81,7 @@ def _checked(work: Workspace, found: Deliveries, staged: DataFrame) -> DataFrame
             _require_new_transactions(staged, [file.id for file, _ in found.expired])
         return claims.grade(rows, terms)
     if found.source == "vehicles":
+        rows = zones.with_checked_zones(work, rows)
         rows, key = rows.distinct(), {"vehicle_id": "vehicle_id", "cover_start": "cover_start"}
         require_unique(rows, "vehicles", key, "give each vehicle one row, or one for each `cover_start`")
     return _regional(rows, found.source, len(found.files)) if found.source in REGIONAL_SOURCES else rows
@@ -101,31 +107,3 @@ def with_plain_names(rows: DataFrame, key: str) -> DataFrame:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{key} gives the column {repeated[0]!r} twice: rename one with AS, or join with USING")
     return rows.toDF(*names)
-
-
-def capacities(vehicles: DataFrame, timezone: str) -> DataFrame:
-    """Each capacity holds from its period's start until the next one's; the first, for all earlier time too."""
-    since = sf.coalesce(sf.unix_millis(sf.to_utc_timestamp("cover_start", timezone)), sf.lit(0))
-    return vehicles.where("capacity > 0").select("vehicle_id", since.alias("since"), sf.col("capacity").alias("kg"))
-
-
-def days_with_new_capacity(old: DataFrame | None, new: DataFrame | None, vehicle_days: DataFrame) -> list[int]:
-    """The days with pings of vehicles whose capacities have changed. A renewal at the same capacity changes none."""
-    steps = """
-        SELECT vehicle_id, if(before IS NULL, NULL, cover_start) AS since, capacity FROM (
-          SELECT *, lag(capacity) OVER (PARTITION BY vehicle_id ORDER BY cover_start) AS before
-          FROM {0} WHERE capacity > 0
-        ) WHERE NOT capacity <=> before"""
-    none = vehicle_days.selectExpr("vehicle_id", "day AS cover_start", "0D AS capacity").limit(0)
-    days = vehicle_days.sparkSession.sql(
-        f"""
-        WITH old AS ({steps.format("{old}")}), new AS ({steps.format("{new}")}),
-        changed AS ((TABLE old EXCEPT TABLE new) UNION (TABLE new EXCEPT TABLE old))
-        SELECT DISTINCT unix_date(day) FROM {{days}} pinged LEFT SEMI JOIN changed
-          ON pinged.vehicle_id = changed.vehicle_id AND coalesce(day >= date_sub(since, 1), true)
-        """,
-        old=none if old is None else old,
-        new=none if new is None else new,
-        days=vehicle_days,
-    )
-    return [day for (day,) in days.collect()]

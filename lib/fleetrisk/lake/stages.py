@@ -1,6 +1,5 @@
 """The Spark side of a build, in order: read and check everything, then commit table by table."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
@@ -9,18 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
-from fleetrisk.lake import delta, months, quality, records, strays
+from fleetrisk.lake import months, quality, records, strays
+from fleetrisk.lake.capacities import capacities, outdated_days
 from fleetrisk.lake.claim_features import commit_claim_features
 from fleetrisk.lake.features import vehicle_years
 from fleetrisk.lake.inputs import feature_inputs
 from fleetrisk.lake.inventory import Changes, new_records
 from fleetrisk.lake.plan import Plan
+from fleetrisk.lake.staging import Staged
 from fleetrisk.lake.study_input import commit_study_input
 from fleetrisk.lake.trips import TripPass
+from fleetrisk.lake.vendor import commit_vendor_trips
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import REJECTS
 from fleetrisk.store import Run
-from fleetrisk.store.upkeep import FILE_BYTES
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.regions import load_layer
 from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
@@ -29,7 +30,10 @@ from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
 def make_tables(work: Workspace, plan: Plan) -> None:
     read = records.read_sources(work, plan.sources)
     own = {name: rows for name, rows in read.items() if name not in work.config.sources.study_tables}
-    scope = _stage_trips(work, plan, plan.pings, own.get("vehicles")) if plan.pings else None
+    vehicles, has_driving = own.get("vehicles"), work.config.sources.has_driving
+    outdated = outdated_days(work, vehicles) if has_driving and not plan.all_days else []
+    scope = _stage_trips(work, plan, plan.pings, vehicles, outdated) if plan.pings else None
+    since = commit_vendor_trips(work, plan, plan.vendor_trips, vehicles, outdated) if plan.vendor_trips else None
 
     if own:
         with work.step("Writing " + ", ".join(own)):
@@ -39,13 +43,14 @@ def make_tables(work: Workspace, plan: Plan) -> None:
         _commit_strays(work, plan.pings)
     changed = None if scope is None else _commit_trips(work, scope)
     _commit_rejects(work)
-    if plan.pings:
+    if has_driving:
         work.run.facts["capacities"] = work.run.versions["vehicles"] if work.config.sources.vehicles else None
         quality.commit_ping_years(work, [] if scope is None else _years(scope))
         quality.describe_pings(work)
-    if plan.pings or work.config.sources.claims:
+    if has_driving or work.config.sources.claims:
         quality.describe_features(work)
-    since = None if changed is None else _date(min(changed.rewritten or [0]))
+    if changed is not None:  # a new zone moves a window's edges even where it changes no trip
+        since = _date(min([*(changed.rewritten or [0]), *outdated]))
     if plan.claim_features:
         commit_claim_features(work, since)
     if plan.vehicle_months:
@@ -54,23 +59,17 @@ def make_tables(work: Workspace, plan: Plan) -> None:
         commit_study_input(work, {name: rows for name, rows in read.items() if name not in own})
 
 
-def _stage_trips(work: Workspace, plan: Plan, changes: Changes, new_vehicles: DataFrame | None) -> Scope | None:
-    all_days, layers, vehicles, dirty = plan.all_days, plan.layers, new_vehicles, []
-    if new_vehicles is None and work.config.sources.vehicles:
-        vehicles = work.table("vehicles")
-    # The version of `vehicles` whose capacities the stored trips were made with.
-    used = work.published.facts.get("capacities")
-    as_before = new_vehicles is None and used == (None if vehicles is None else work.run.versions["vehicles"])
-    if not as_before and not all_days and any("load" in file["columns"] for file in changes.standing):
-        with work.step("Comparing capacities"):
-            old = None if used is None else delta.read(work.spark, work.lake, "vehicles", used)
-            dirty = records.days_with_new_capacity(old, vehicles, work.table("vehicle_days"))
+def _stage_trips(
+    work: Workspace, plan: Plan, changes: Changes, vehicles: DataFrame | None, dirty: list[int]
+) -> Scope | None:
+    all_days, layers = plan.all_days, plan.layers
     if not (all_days or changes.new or changes.withdrawn or dirty):
         return None
     for layer in layers:
         load_layer(layer)  # a bad boundary file should stop the build before the pings are read
-    capacities = None if vehicles is None else records.capacities(vehicles, work.config.timezone)
-    trip_pass = TripPass(work, changes, layers, capacities)
+    if vehicles is None and work.config.sources.vehicles:
+        vehicles = work.table("vehicles")
+    trip_pass = TripPass(work, changes, layers, None if vehicles is None else capacities(work, vehicles))
     scope = trip_pass.stage(dirty, all_days)
     others = [file for file in work.files if file["source"] != "pings"]
     new = new_records(trip_pass.tallies, work.run.started_at)
@@ -89,7 +88,7 @@ def _commit_strays(work: Workspace, changes: Changes) -> None:
         withdrawn = pc.field("file_id").isin([record["file_id"] for record in changes.withdrawn])
         work.commit(strays.TABLE, pa.concat_tables([old.filter(~withdrawn), new]))
     elif len(new):
-        work.run.versions[strays.TABLE] = work.lake.write(strays.TABLE, new, "append")
+        work.commit(strays.TABLE, new, append=True)
 
 
 def _conditions(days: Sequence[tuple[int, int]]) -> tuple[str, str]:
@@ -104,8 +103,8 @@ def _commit_trips(work: Workspace, scope: Scope) -> Scope:
     """Returns the part of the scope in which the driving may have changed."""
     touching, within = _conditions(scope.spans())
     with work.step("Writing trips"):
-        work.commit("trips", _in_time_order(work, "trips", TRIPS, "end_time"), touching or None)
-        work.commit("vehicle_days", _in_time_order(work, "vehicle_days", VEHICLE_DAYS, "day"), within or None)
+        work.commit("trips", Staged("trips", TRIPS), touching or None)
+        work.commit("vehicle_days", Staged("vehicle_days", VEHICLE_DAYS), within or None)
     scope = _changed(work, scope)
     with work.step("Summing trips into vehicle years"):
         inputs, years = feature_inputs(work.spark, work.lake, work.run, with_vehicles=False), None
@@ -135,15 +134,6 @@ def _changed(work: Workspace, scope: Scope) -> Scope:
     return Scope(tuple(rewritten), tuple(day for run in runs if not set(run).isdisjoint(rewritten) for day in run))
 
 
-def _in_time_order(work: Workspace, table: str, schema: pa.Schema, time: str) -> DataFrame:
-    """Each file then holds a short span, and a later build opens and rewrites only those of its days."""
-    rows, files = (
-        work.staged(table, schema),
-        sum(file.stat().st_size for file in work.staging.files(table)) / FILE_BYTES,
-    )
-    return rows.repartitionByRange(math.ceil(files), time) if files > 1 else rows
-
-
 def _years(scope: Scope) -> list[int] | None:
     """Every rewritten trip starts on a day that was read, and no local date is two days from UTC's. None is all."""
     if scope.read is None:
@@ -160,8 +150,8 @@ def _commit_rejects(work: Workspace) -> None:
         work.commit("rejects", REJECTS.empty_table())
     elif work.rejecting_files:
         with work.step("Writing rejects"):
-            rows = work.staged("rejects", REJECTS)
-            if work.has_stale_rejects or "rejects" not in work.run.versions:
+            rows = Staged("rejects", REJECTS)
+            if work.has_stale_rejects:
                 work.commit("rejects", rows, f"file_id IN ({', '.join(map(repr, sorted(work.rejecting_files)))})")
             else:
-                work.run.versions["rejects"] = delta.append(work.lake, "rejects", rows)
+                work.commit("rejects", rows, append=True)

@@ -13,7 +13,7 @@ from fleetrisk.config import Config
 from fleetrisk.config.places import remove_folder
 from fleetrisk.errors import FleetriskError
 from fleetrisk.lake.inventory import Record, read_records
-from fleetrisk.lake.staging import Staging
+from fleetrisk.lake.staging import Staged, Staging
 from fleetrisk.store import Lake, Run, last_run, restore
 from fleetrisk.store.lock import confirm_lock
 
@@ -48,6 +48,16 @@ class Workspace:
             del self.published.versions[table]
             self.published.facts["built_from"].pop(table.removeprefix(DELIVERED), None)
             self.full |= not table.startswith(("study_input/", DELIVERED, "ping_years"))
+
+    @property
+    def spans_zones(self) -> bool:
+        """Whether some vehicle is not in the fleet's time zone. It is known once `vehicles` have been read."""
+        return bool(self.config.sources.vehicles) and "zones" in self.run.facts
+
+    @property
+    def zone_of_plain_times(self) -> str | None:
+        """For pings and trips whose source names none. None where it could be the fleet's or the vehicle's."""
+        return None if self.spans_zones else self.config.timezone
 
     @cached_property
     def spark(self) -> "SparkSession":
@@ -97,30 +107,29 @@ class Workspace:
         return numbered.map(lambda job: function(str(job[0]), job[1])).collect()
 
     def staged(self, table: str, schema: pa.Schema) -> "DataFrame":
-        from pyspark.sql.pandas.types import from_arrow_schema
+        from fleetrisk.lake.delta import staged
 
-        from fleetrisk.lake.delta import for_hadoop
-
-        if not self.staging.files(table):
-            return self.spark.createDataFrame([], from_arrow_schema(schema)).limit(0)
-        as_glob = re.sub(r"[{}*?\\]", r"\\\g<0>", for_hadoop(str(self.staging.folder / table)))
-        return self.spark.read.schema(from_arrow_schema(schema)).parquet(as_glob)
+        return staged(self.spark, self.staging, Staged(table, schema))
 
     def table(self, name: str) -> "DataFrame":
         from fleetrisk.lake.delta import read
 
         return read(self.spark, self.lake, name, self.run.versions[name])
 
-    def commit(self, table: str, rows: "DataFrame | pa.Table", where: str | None = None) -> None:
-        """Replaces the rows that meet the SQL condition, or all."""
-        from fleetrisk.lake.delta import replace
+    def commit(
+        self, table: str, rows: "DataFrame | Staged | pa.Table", where: str | None = None, append: bool = False
+    ) -> None:
+        """Replaces the rows that meet the SQL condition, or all; or appends."""
+        from fleetrisk.lake.commits import commit
 
-        if table not in self.run.versions and not (folder := self.lake.root / table).exists():
-            self._created.append(folder)
+        if table not in self.run.versions:
+            where, append = None, False  # whatever is there was never published
+            if not (folder := self.lake.root / table).exists():
+                self._created.append(folder)
         if isinstance(rows, pa.Table):
-            self.run.versions[table] = self.lake.write(table, rows, "overwrite")
+            self.run.versions[table] = self.lake.write(table, rows, "append" if append else "overwrite", where)
         else:
-            self.run.versions[table] = replace(self.lake, table, rows, where if table in self.run.versions else None)
+            self.run.versions[table] = commit(self.spark, self.lake, self.staging, table, rows, where, append)
 
     def query(self, sql: str, *tables: str) -> list[dict[str, Any]]:
         """A small answer from committed tables, without a Spark job's overhead."""

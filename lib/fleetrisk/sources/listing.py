@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fleetrisk.config.places import locate, on_s3, s3_errors, s3_of
+from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
+from fleetrisk.sources.delta import NeedsSpark, TableFile, is_delta_table, live_files
 
 _HIDDEN = ("_", "~$", ".")
 
@@ -16,14 +18,31 @@ class Listed(NamedTuple):
     path: Path
     size: int
     modified_ns: int
+    table: TableFile | None = None
+
+
+def is_table(folder: Path, part: Part) -> bool:
+    """Whether the part's rows are a table's, which go when the table drops them, and not a landing folder's."""
+    if part.table or not on_s3(part.path):
+        return bool(part.table) or is_delta_table(locate(folder, part.path))
+    with s3_errors(target := locate(folder, part.path)):
+        return is_delta_table(target)
+
+
+def part_listing(folder: Path, part: Part) -> list[Listed]:
+    if part.table:
+        raise NeedsSpark(f"only Spark reads the catalogue's table {part.table}")
+    if is_table(folder, part):
+        return [Listed(*file) for file in live_files(locate(folder, part.path))]
+    return listing(folder, part.path)
 
 
 def listing(folder: Path, pattern: str) -> list[Listed]:
     found = _on_s3(folder, pattern) if on_s3(pattern) else _on_disk(folder, pattern)
     if [file.path for file in found] != [locate(folder, pattern)]:
         for parent in {parent for own in {file.path.parent for file in found} for parent in (own, *own.parents)}:
-            if _is_delta_table(parent):
-                raise InputError(f"{parent} is a Delta table, whose files include deleted rows: export it as Parquet")
+            if is_delta_table(parent):
+                raise InputError(f"{parent} is a Delta table, whose files include deleted rows: give that as `path`")
     return found
 
 
@@ -59,10 +78,3 @@ def _on_s3(folder: Path, pattern: str) -> list[Listed]:
 
 def _is_hidden(match: str, pattern: str) -> bool:
     return any(step.startswith(_HIDDEN) for step in set(Path(match).parts) - set(Path(pattern).parts))
-
-
-def _is_delta_table(folder: Path) -> bool:
-    try:
-        return (folder / "_delta_log").is_dir()
-    except PermissionError:  # a role may list only its own prefix
-        return False

@@ -1,5 +1,6 @@
 """The driving conditions. The kernel's layout, the `trips` schema, the ratios and the docs table follow from here."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 
@@ -91,7 +92,36 @@ NEEDS = {
     for measure in MEASURES
 } | {UNFAMILIAR: "pings with a highway `road_class`, and `regions` with a county level"}
 
+_OF_VENDORS = {
+    "load": "trips with `load` and a capacity, or with `load_state`",
+    "distance": "trips",
+    "region": "trips with the positions of their ends and `regions`, or with their ends' names at that level",
+    "clock": "trips whose times are those of driving",
+    "fatigue": "trips with `times: driving`",
+    "speeding": "trips with `speeding_distance`, `speeding_time`, or `max_speed` and `rules.speed_limit_kmh`",
+    "overload": "trips with `load` and a capacity, or `overload` among the `load_states`",
+}
+VENDOR_NEEDS = {
+    ratio_name(condition, measure): _OF_VENDORS[family.name] + (", and their driving time" if unit == "ms" else "")
+    for family in FAMILIES
+    for condition in family.conditions
+    for measure, unit in MEASURES.items()
+} | {UNFAMILIAR: "trips with `highway_distance`, and the counties of their ends"}
+
 RATIOS = tuple(NEEDS)
+
+
+def null_ratios(known: Collection[str], needs: Mapping[str, str]) -> list[dict[str, str]]:
+    """The other ratios, by the input that they need. A condition stands for all three of its ratios."""
+    lacking: dict[str, list[str]] = {}
+    for condition in CONDITIONS:
+        absent = [name for measure in MEASURES if (name := ratio_name(condition, measure)) not in known]
+        for name in [condition] if len(absent) == len(MEASURES) else absent:
+            lacking.setdefault(needs.get(name) or needs[absent[0]], []).append(name)
+    if UNFAMILIAR not in known:
+        lacking[needs[UNFAMILIAR]] = [UNFAMILIAR]
+    return [{"ratios": ", ".join(names), "needs": need} for need, names in lacking.items()]
+
 
 FEED_MEASURES = ("ping_interval_s", "unobserved_share")
 """What tells of the receiver rather than the driving."""
