@@ -184,7 +184,7 @@ def test_what_would_lose_or_repeat_rows_unseen_is_refused(tmp_path):
         load(tmp_path, CLEAN.replace("007", "8.60E+14"))
     write_deltalake(tmp_path / "table", pa.Table.from_pylist(ROWS))
     with pytest.raises(InputError, match="is a Delta table"):
-        load(tmp_path, name="table")
+        load(tmp_path, name="table/*.parquet")
 
 
 def test_a_title_with_commas_is_no_header(tmp_path):

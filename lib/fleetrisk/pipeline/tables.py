@@ -15,7 +15,7 @@ from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
 from fleetrisk.sources import ARROW_TYPES, Piece, SourceFile, find_files, read
 from fleetrisk.sources.formats import file_errors
-from fleetrisk.sources.reader import open_file
+from fleetrisk.sources.layout import open_file
 
 
 def read_table(path: Path, config: Config, features: Collection[str], numbers: Collection[str]) -> pd.DataFrame:

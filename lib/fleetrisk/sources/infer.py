@@ -1,18 +1,20 @@
 """The types of columns that we know nothing about: census figures and a study's own tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetrisk.config.columns import Column, Kind
 from fleetrisk.config.names import column_name
-from fleetrisk.errors import InputError
+from fleetrisk.config.sources import Part
+from fleetrisk.sources.faults import Undecided, file_errors
 from fleetrisk.sources.files import SourceFile
-from fleetrisk.sources.formats import MISSING, file_errors
+from fleetrisk.sources.formats import MISSING, Cells
+from fleetrisk.sources.layout import Finder, constant, open_all, require_header, their_names
 from fleetrisk.sources.numbers import Numbers
-from fleetrisk.sources.reader import open_file, their_name
 from fleetrisk.sources.text import is_text, plain, trimmed
 
 # A leading zero, or more digits than a float holds, marks a code.
@@ -21,7 +23,7 @@ _FEW_WORDS, _MANY_NUMBERS = 5, 10
 
 
 @dataclass
-class _Evidence:
+class Evidence:
     words: set[str] = field(default_factory=set)
     most_numbers: int = 0
     codes: bool = False
@@ -29,18 +31,20 @@ class _Evidence:
     stored_as: Kind | None = None
 
     def add(self, cells: pa.Array, reader: Numbers) -> None:
-        if pa.types.is_temporal(cells.type) or pa.types.is_boolean(cells.type):
-            is_time = pa.types.is_timestamp(cells.type)
-            self.stored_as = "time" if is_time else "date" if pa.types.is_date(cells.type) else "id"
+        """Takes distinct values."""
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            self.stored_as = "time" if pa.types.is_timestamp(cells.type) else "date"
+        elif pa.types.is_temporal(cells.type) or pa.types.is_boolean(cells.type):
+            self.stored_as = "id"
         elif len(self.words) <= _FEW_WORDS:
             numbers = reader.convert(cells)
             self.most_numbers = max(self.most_numbers, len(numbers) - numbers.null_count)
             self.fractions |= bool(pc.any(pc.not_equal(numbers, pc.floor(numbers))).as_py())
             if not pa.types.is_floating(cells.type):
                 self.codes |= bool(pc.any(pc.match_substring_regex(cells.cast(pa.string()), _CODE)).as_py())
-                self.words.update(
-                    cells.filter(numbers.is_null())[: _FEW_WORDS + 1].to_pylist() if is_text(cells) else ()
-                )
+            if is_text(cells) and numbers.null_count:
+                is_word = pc.invert(pc.is_finite(reader.parse(cells)).fill_null(False))
+                self.words.update(cells.filter(is_word)[: _FEW_WORDS + 1].to_pylist())
             self.fractions |= (pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53
 
     @property
@@ -53,40 +57,76 @@ class _Evidence:
         return not self.codes and 0 < len(self.words) <= _FEW_WORDS and self.most_numbers > _MANY_NUMBERS
 
 
-def table_columns(files: Sequence[SourceFile]) -> list[Column]:
-    """A source's declared columns, then any others, typed by all of their values. Holds one batch at a time."""
+def table_columns(files: Sequence[SourceFile], batches: int | None = None) -> list[Column]:
+    """A source's declared columns, then any others, typed by all of their values or by each file's first batches."""
     declared = list(files[0].part.declared)
     if not files[0].part.takes_other_columns:
         return declared
-    evidence: dict[str, _Evidence] = {}
+    evidence: dict[str, Evidence] = {}
     for file in files:
         with file_errors(file.name):
-            _examine(file, evidence)
-            if doubts := [f"{name!r} ({min(seen.words)!r})" for name, seen in evidence.items() if seen.is_doubtful]:
-                raise InputError(
-                    f"numbers are mixed with a few words in {', '.join(doubts[:8])}: "
-                    "list the words under `missing`, or the columns under `text`"
+            for cells in open_all(file):
+                _examine(cells, file.part, evidence, batches)
+            if doubts := {name: seen.words for name, seen in evidence.items() if seen.is_doubtful}:
+                listed = ", ".join(f"{name!r} ({min(words)!r})" for name, words in islice(doubts.items(), 8))
+                raise Undecided(
+                    f"numbers are mixed with a few words in {listed}: "
+                    "list the words under `missing`, or the columns under `text`",
+                    "missing",
+                    sorted(set().union(*doubts.values())),
+                    next(iter(doubts)),
                 )
     return declared + [Column(name, seen.kind) for name, seen in evidence.items()]
 
 
-def _examine(file: SourceFile, evidence: dict[str, _Evidence]) -> None:
-    part, cells = file.part, open_file(file)
-    renamed = {column_name(theirs): ours for ours, theirs in part.columns.items() if theirs}
-    skipped = {"", *(their_name(column, part) for column in part.declared), *(part.columns.keys() - renamed.keys())}
-    names = {
-        at: renamed.get(name, name) for at, name in enumerate(map(column_name, cells.header)) if name not in skipped
-    }
-    text = set(map(column_name, part.text))
-    for at, name in names.items():
-        evidence.setdefault(name, _Evidence())
-        if text & {name, column_name(cells.header[at])}:
-            evidence[name].stored_as = "id"
-    undecided = {at: evidence[name] for at, name in names.items() if evidence[name].stored_as is None}
-    reader = Numbers(part.decimal, cells.separator == ";", part.missing)
-    for arrays in cells.batches(list(undecided), ()) if undecided else ():
-        distinct = [plain(array).unique() for array in arrays]
-        distinct = [(trimmed(a, [*MISSING, *part.missing]) if is_text(a) else a).drop_null() for a in distinct]
-        reader.settle(distinct)
-        for seen, values in zip(undecided.values(), distinct, strict=True):
-            seen.add(values, reader)
+def distinct_values(cells: pa.Array, part: Part) -> pa.Array:
+    values = plain(cells).unique()
+    return (trimmed(values, [*MISSING, *part.missing]) if is_text(values) else values).drop_null()
+
+
+def _other_columns(cells: Cells, part: Part) -> dict[int, str]:
+    """Our names for the columns that the source does not declare, by position."""
+    finder, declared = Finder(cells, part), {column.name for column in part.declared}
+    taken = finder.mapped | {at for name in declared - part.columns.keys() for at in finder.find(name, name)}
+    names = {at: column_name(header) for at, header in finder.headers.items() if at not in taken}
+    skipped = {"", *declared, *part.columns, *(column_name(name) for name, to in part.columns.items() if to is None)}
+    names = {at: name for at, name in names.items() if name not in skipped}
+    for ours in part.columns.keys() - declared:
+        if len(theirs := their_names(ours, part)) == 1:
+            names |= dict.fromkeys(finder.find(ours, theirs[0]), ours)
+    return dict(sorted(names.items(), key=lambda pair: (pair[0] < 0, abs(pair[0]))))
+
+
+def _examine(cells: Cells, part: Part, evidence: dict[str, Evidence], batches: int | None) -> None:
+    require_header(cells)
+    text, declared = set(map(column_name, part.text)), {column.name for column in part.declared}
+
+    def undecided() -> dict[int, Evidence]:
+        names, headers = _other_columns(cells, part), Finder(cells, part).headers
+        for at, name in names.items():
+            evidence.setdefault(name, Evidence())
+            if text & {name, column_name(headers[at])}:
+                evidence[name].stored_as = "id"
+        return {at: evidence[name] for at, name in names.items() if evidence[name].stored_as is None}
+
+    def values(columns: dict[int, Evidence]) -> Iterator[dict[int, pa.Array]]:
+        for chunk in islice(cells.chunks(dict.fromkeys(at for at in columns if at >= 0)), batches):
+            yield {
+                at: distinct_values(array, part)
+                for at, array in chunk.arrays.items()
+                if not pa.types.is_nested(array.type)
+            }
+
+    reader, columns, width = Numbers(part.decimal, cells.separator == ";", part.missing), undecided(), len(cells.header)
+    for distinct in values(columns) if any(at >= 0 for at in columns) else ():
+        if len(cells.header) > width:
+            columns, width = undecided(), len(cells.header)
+        distinct = {at: array for at, array in distinct.items() if at in columns}
+        reader.settle(list(distinct.values()), lambda: (list(more.values()) for more in values(columns)))  # noqa: B023
+        for at, array in distinct.items():
+            columns[at].add(array, reader)
+    for at in (at for at in columns if at < 0):
+        columns[at].add(distinct_values(constant(cells, at, 1), part), Numbers(".", False, part.missing))
+    for ours in (name for name in part.columns if name not in declared and cells.header):
+        if len(theirs := their_names(ours, part)) > 1:
+            evidence.setdefault(ours, Evidence(stored_as="date" if len(theirs) == 3 else "time"))

@@ -1,5 +1,6 @@
 """Cells as numbers, with either decimal mark."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -8,8 +9,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fleetrisk.errors import InputError
-from fleetrisk.sources.text import holds_any, is_text, plain
+from fleetrisk.sources.faults import Undecided
+from fleetrisk.sources.text import Further, by_sort, holds_any, is_text, plain
 
 _TELLING_ROWS = 256
 
@@ -38,41 +39,81 @@ class Numbers:
     """Whether 1.234 could be a thousand and more, as in an amount of money or a file with semicolons."""
     missing: Collection[str]
 
-    def settle(self, columns: Sequence[pa.Array]) -> None:
-        """Looks at all of a batch's number columns before any is read, until one shows the mark."""
-        if self.mark is None:
-            marked = [cells for cells in map(plain, columns) if is_text(cells) and holds_any(cells, b".,")]
-            self.mark = self._find_mark(marked)
+    @property
+    def arrow_can_parse(self) -> bool:
+        """Whether a cell that Arrow takes for a float means just that."""
+        return self.mark == "." or (self.mark is None and not self.points_may_group)
+
+    def settle(self, columns: Sequence[pa.Array], further: Further = tuple, from_text: bool = False) -> None:
+        """Looks at all of a batch's number columns before any is read, until one shows the mark.
+
+        `from_text` says that floats were text, and so had points.
+        """
+        if self.mark is not None:
+            return
+        if from_text and any(_has_fractions(cells) for cells in columns if cells.type == pa.float64()):
+            self.mark = "."
+            return
+        self.mark, doubtful = self._find_mark(columns)
+        for others in further() if doubtful else ():
+            if mark := self._find_mark(others)[0]:
+                self.mark = mark
+                return
+        if doubtful:
+            message = f"{doubtful!r} may hold a decimal or a thousands mark: set `decimal` to . or ,"
+            raise Undecided(message, "decimal", (".", ","), example=doubtful)
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """Null where missing or unreadable."""
-        cells = plain(cells)
-        numbers = self._parse(cells) if is_text(cells) else cells.cast(pa.float64(), safe=False)
-        usable = pc.is_finite(numbers)
-        if codes := [float(code) for code in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", code)]:
-            usable = pc.and_not(usable, pc.is_in(numbers, pa.array(codes)))
-        return numbers if pc.all(usable).as_py() else pc.if_else(usable, numbers, None)
+        numbers = self.parse(cells)
+        codes = [float(code) for code in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+        if not codes and math.isfinite(pc.sum(numbers).as_py() or 0):
+            return numbers
+        usable = pc.and_not(pc.is_finite(numbers), pc.is_in(numbers, pa.array(codes, pa.float64())))
+        return pc.if_else(usable, numbers, None) if usable.false_count else numbers
 
-    def _parse(self, cells: pa.Array) -> pa.Array:
+    def parse(self, cells: pa.Array) -> pa.Array:
+        """With any codes for no value left as they are."""
+        if cells.type == pa.float64():
+            return cells
+        if not is_text(cells := plain(cells)):
+            return cells.cast(pa.float64(), safe=False)
         if self.mark != ",":
             with suppress(pa.ArrowInvalid):
                 cells[:64].cast(pa.float64())  # a cast is slow to fail on a whole column
                 return cells.cast(pa.float64())
-        text, mark = _bare(cells), self.mark or "."
-        text = pc.if_else(pc.match_substring_regex(text, _spelling(mark)), text, None)
-        digits = pc.replace_substring_regex(text, rf"[^-+\deE{mark}]", "")
-        return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+        is_simple = pc.match_substring_regex(cells, rf"^-?\d+([{self.mark or '.'}]\d+)?$")
+        return by_sort(cells, is_simple, _simple, self._spelt)
 
-    def _find_mark(self, columns: list[pa.Array]) -> str | None:
+    def _spelt(self, cells: pa.Array) -> pa.Array:
+        distinct, mark = cells.dictionary_encode(), self.mark or "."
+        text = _bare(distinct.dictionary)
+        text = pc.if_else(pc.match_substring_regex(text, _spelling(mark)), text, None)
+        return _simple(pc.replace_substring_regex(text, rf"[^-+\deE{mark}]", "")).take(distinct.indices)
+
+    def _find_mark(self, columns: Sequence[pa.Array]) -> tuple[str | None, str | None]:
+        """The mark that the cells show; or else a value that could have either."""
+        columns = [cells for cells in map(plain, columns) if is_text(cells) and holds_any(cells, b".,")]
+        if not columns:
+            return None, None
         for rows in (_TELLING_ROWS, None):  # the first rows nearly always tell
-            text = pa.chunked_array([_bare(cells[:rows]) for cells in columns], pa.string())
-            votes = {mark: pc.sum(pc.match_substring_regex(text, _shows(mark)), min_count=0).as_py() for mark in ".,"}
+            text = _bare(pa.concat_arrays([cells[:rows] for cells in columns]))
+            votes = {mark: pc.match_substring_regex(text, _shows(mark)).true_count for mark in ".,"}
             if any(votes.values()):
-                return max(votes, key=lambda mark: votes[mark])
+                return max(votes, key=lambda mark: votes[mark]), None
         either = r"^[-+]?\d{1,3}[.,]\d{3}$" if self.points_may_group else r"^[-+]?\d{1,3},\d{3}$"
-        if doubtful := text.filter(pc.match_substring_regex(text, either)):
-            raise InputError(f"{doubtful[0].as_py()!r} may hold a decimal or a thousands mark: set `decimal` to . or ,")
-        return None
+        doubtful = text.filter(pc.match_substring_regex(text, either))
+        return None, doubtful[0].as_py() if doubtful else None
+
+
+def _simple(cells: pa.Array) -> pa.Array:
+    return (pc.replace_substring(cells, ",", ".") if holds_any(cells, b",") else cells).cast(pa.float64())
+
+
+def _has_fractions(numbers: pa.Array) -> bool:
+    return any(number is not None and number % 1 > 0 for number in numbers[:8].to_pylist()) or bool(
+        pc.greater(numbers, pc.floor(numbers)).true_count
+    )
 
 
 def _bare(cells: pa.Array) -> pa.Array:

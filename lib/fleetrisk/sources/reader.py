@@ -1,148 +1,104 @@
-"""From a file's cells to typed columns under our names and in our units."""
+"""From a file to batches of typed columns, under our names and in our units."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
-from datetime import date, timedelta
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fleetrisk.config.base import nearest
-from fleetrisk.config.columns import Column, Kind
-from fleetrisk.config.names import column_name
-from fleetrisk.config.sources import Part
-from fleetrisk.errors import InputError
-from fleetrisk.sources.batch import Batch, Reason
+from fleetrisk.config.columns import Column
+from fleetrisk.sources.batch import Batch
+from fleetrisk.sources.convert import NUMBERS, WORDS, Converter, Raw
+from fleetrisk.sources.faults import file_errors
 from fleetrisk.sources.files import Piece, SourceFile
-from fleetrisk.sources.formats import MISSING, Cells, file_errors, open_cells
-from fleetrisk.sources.numbers import Numbers
-from fleetrisk.sources.text import is_text, plain, to_flags, to_keys, to_words, trimmed
-from fleetrisk.sources.times import INSTANT, Clock
+from fleetrisk.sources.formats import Cells
+from fleetrisk.sources.formats.cells import DICTIONARY
+from fleetrisk.sources.layout import Layout, open_all
+from fleetrisk.sources.positions import require_plausible_positions
+from fleetrisk.sources.tally import Tally, stop_if_hopeless
 
-ARROW_TYPES: dict[Kind, pa.DataType] = {
-    "id": pa.string(),
-    "text": pa.string(),
-    "number": pa.float64(),
-    "integer": pa.int64(),
-    "time": INSTANT,
-    "date": pa.date32(),
-    "flag": pa.bool_(),
-}
-_UNREADABLE = {"time": Reason.TIME, "date": Reason.TIME, "flag": Reason.FLAG}
-_ZONE_SLACK = timedelta(days=1)
+_PROBES, _PROBE_BYTES = 64, 1 << 16
 
 
-def read(piece: Piece, columns: Sequence[Column], timezone: str) -> Iterator[Batch]:
-    """Batches with those of the columns that the file has. Ids and text come dictionary-encoded."""
-    file = piece.file
+def read(piece: Piece, columns: Sequence[Column], timezone: str | None) -> Iterator[Batch]:
+    """Batches with those of the columns that the file has. Ids and text come dictionary-encoded.
+
+    `timezone` is for times that carry no offset; None says that the fleet spans several.
+    """
+    so_far = Tally()
+    for batch in _batches(piece, columns, timezone):
+        yield batch
+        if so_far.refused or batch.refusals:
+            so_far.count(batch)
+            stop_if_hopeless(piece.file, so_far)
+
+
+def _batches(piece: Piece, columns: Sequence[Column], timezone: str | None) -> Iterator[Batch]:
+    with file_errors(piece.file.name):
+        for cells in open_all(piece.file, piece.span):
+            yield from Reading(piece.file, cells, columns, timezone, lambda: _elsewhere(piece)).batches()
+
+
+def read_cells(file: SourceFile, cells: Cells, columns: Sequence[Column], timezone: str | None) -> Iterator[Batch]:
+    """As `read`, of rows that something else has taken from the file or table."""
     with file_errors(file.name):
-        cells = open_file(file, piece.row_groups)
-        if not (positions := _locate(cells.header, columns, file.part)):
+        yield from Reading(file, cells, columns, timezone).batches()
+
+
+def _elsewhere(piece: Piece) -> Iterator[Cells]:
+    """All of the file, or samples from all over one that is large enough to have been split."""
+    file = piece.file
+    if piece.span is None or file.is_parquet:
+        yield from open_all(file)
+        return
+    for start in range(0, file.size, max(_PROBE_BYTES, file.size // _PROBES)):
+        yield from open_all(file, (start, min(file.size, start + _PROBE_BYTES)))
+
+
+class Reading:
+    """Of one table."""
+
+    def __init__(
+        self,
+        file: SourceFile,
+        cells: Cells,
+        columns: Sequence[Column],
+        timezone: str | None,
+        elsewhere: Callable[[], Iterable[Cells]] = tuple,
+    ) -> None:
+        self._file, self._cells, self._columns, self._elsewhere = file, cells, columns, elsewhere
+        self.layout = Layout.of(cells, columns if cells.header else (), file.part)
+        self.converter = Converter(file.part, cells.separator, self.layout.positions, timezone, self._further)
+
+    def batches(self) -> Iterator[Batch]:
+        file, cells, converter = self._file, self._cells, self.converter
+        if not self.layout.positions:
             return
-        headers = {column.name: cells.header[at] for column, at in positions.items()}
-        unread = [name for name in cells.header if column_name(name) and name not in headers.values()]
-        converter = _Converter(file.part, cells, positions, timezone)
-        repetitive = [at for column, at in positions.items() if column.kind in ("id", "text")]
-        for arrays in cells.batches(list(positions.values()), repetitive):
-            raw = dict(zip(positions, _without_empty_rows(arrays, converter.missing), strict=True))
-            batch = Batch(file, headers, {column.name: array for column, array in raw.items()})
-            batch.unread = unread
+        wanted, width, is_first = self._wanted(), len(cells.header), True
+        for chunk in cells.chunks(wanted):
+            if len(cells.header) > width:
+                self.layout, width = Layout.of(cells, self._columns, file.part), len(cells.header)
+            layout, was_typed = self.layout, converter.numbers.arrow_can_parse
+            raw, rows = layout.gather(cells, chunk, converter.missing)
+            batch = Batch(file, layout.headers, {c.name: array for c, array in raw.items()}, chunk, cells.member, rows)
+            batch.unread = layout.unread
             converter.fill(batch, raw)
-            yield _with_malformed(batch, cells)
-        if cells.malformed:
-            yield _with_malformed(Batch(file, {}, {}), cells)
+            if is_first:
+                require_plausible_positions(batch)
+            if converter.numbers.arrow_can_parse != was_typed:
+                wanted.update(self._wanted())
+            is_first = False
+            yield batch
 
+    def _wanted(self) -> dict[int, pa.DataType | None]:
+        wanted: dict[int, pa.DataType | None] = {}
+        for column, places in self.layout.positions.items():
+            is_float = column.kind in NUMBERS and self.converter.numbers.arrow_can_parse
+            kind = DICTIONARY if column.kind in WORDS else pa.float64() if is_float else None
+            wanted |= {at: None if at in wanted else kind for at in places if at >= 0}
+        return wanted or {0: None}
 
-def open_file(file: SourceFile, row_groups: Sequence[int] | None = None) -> Cells:
-    expected = {their_name(column, file.part) for column in file.part.declared}
-    expected |= {column_name(theirs) for theirs in file.part.columns.values() if theirs}
-    return open_cells(file.path, file.part, expected, row_groups)
-
-
-def their_name(column: Column, part: Part) -> str:
-    """Empty where the config turns the column off."""
-    return column_name(part.columns.get(column.name, column.name) or "")
-
-
-def _locate(header: list[str], columns: Sequence[Column], part: Part) -> dict[Column, int]:
-    names = [column_name(name) for name in header]
-    positions, mistakes = {}, []
-    for column in columns:
-        if not header or not (theirs := their_name(column, part)):
-            continue
-        if names.count(theirs) > 1:
-            mistakes.append(f"{names.count(theirs)} columns are named {theirs!r}: rename all but one")
-        elif theirs in names:
-            positions[column] = names.index(theirs)
-        elif column.required or column.name in part.columns or column.name in part.units:
-            hint = nearest(theirs, filter(None, names))
-            mistakes.append(f"there is no column {theirs!r}: set `columns: {{{column.name}: ...}}`; {hint}")
-    if mistakes:
-        raise InputError("\n  ".join(mistakes))
-    return positions
-
-
-def _without_empty_rows(arrays: list[pa.Array], missing: Sequence[str]) -> list[pa.Array]:
-    if any(not array.null_count and array.type != pa.string() for array in arrays):
-        return arrays
-    filled = trimmed(plain(arrays[0]), missing).is_valid()
-    if not filled.false_count:
-        return arrays
-    filled = reduce(pc.or_, (trimmed(plain(array), missing).is_valid() for array in arrays))
-    return [array.filter(filled) for array in arrays]
-
-
-def _with_malformed(batch: Batch, cells: Cells) -> Batch:
-    batch.refuse_lines(cells.malformed.copy())
-    cells.malformed.clear()
-    return batch
-
-
-class _Converter:
-    """Keeps what a file has shown of its spelling from one batch to the next."""
-
-    def __init__(self, part: Part, cells: Cells, columns: Collection[Column], timezone: str) -> None:
-        self.missing = [*MISSING, *part.missing]
-        self._part, self._timezone = part, timezone
-        points_may_group = cells.separator == ";" or any(column.quantity == "money" for column in columns)
-        self._numbers = Numbers(part.decimal, points_may_group, part.missing)
-        self._clock = Clock(part.day_first, part.time_format)
-
-    def fill(self, batch: Batch, raw: dict[Column, pa.Array]) -> None:
-        self._numbers.settle([cells for column, cells in raw.items() if column.kind in ("number", "integer")])
-        for column, cells in raw.items():
-            try:
-                values = batch.columns[column.name] = self._convert(batch, column, raw)
-            except (InputError, pa.ArrowNotImplementedError) as error:
-                raise InputError(f"column {their_name(column, self._part)!r}: {error}") from None
-            if values.null_count > cells.null_count and column.kind not in ("id", "text"):
-                written = trimmed(pc.if_else(values.is_null(), plain(cells), None), self.missing).is_valid()
-                batch.refuse(written, _UNREADABLE.get(column.kind, Reason.NUMBER), column.name)
-            if values.null_count and column.required:
-                # A receiver with no fix leaves its position empty, which is no fault of the config.
-                batch.refuse(values.is_null(), Reason.NO_FIX if column.quantity else Reason.MISSING, column.name)
-            if column.in_the_past:
-                batch.refuse(pc.greater(values, date.today() + _ZONE_SLACK), Reason.FUTURE_DATE, column.name)
-
-    def _convert(self, batch: Batch, column: Column, raw: dict[Column, pa.Array]) -> pa.Array:
-        cells = raw[column]
-        if column.kind == "id" and column.required:
-            return to_keys(cells, MISSING)  # a code for no value, such as 99, may well be a vehicle's number
-        if column.kind in ("id", "text"):
-            return to_words(cells, self.missing, lower=column.kind == "text")
-        if column.kind == "flag":
-            return to_flags(cells, self.missing)
-        if column.kind in ("number", "integer"):
-            numbers, scale = self._numbers.convert(cells), self._part.scale(column)
-            return (numbers if scale == 1 else pc.multiply(numbers, scale)).cast(ARROW_TYPES[column.kind])
-        if self._part.missing and is_text(plain(cells)):
-            cells = trimmed(cells, self.missing)
-        times = self._clock.convert(cells, [array for other, array in raw.items() if other.kind in ("time", "date")])
-        if column.kind == "date":
-            return times.dates(self._timezone)
-        says_utc = re.search(r"(^|_)(utc|gmt)$|^(utc|gmt)_\D", their_name(column, self._part))
-        instants, unclear = times.instants(self._part.timezone or ("UTC" if says_utc else self._timezone))
-        if unclear is not None:
-            batch.refuse(unclear, Reason.CLOCK_CHANGE, column.name)
-        return instants
+    def _further(self) -> Iterator[Raw]:
+        for cells in self._elsewhere():
+            layout = Layout.of(cells, self._columns if cells.header else (), self._file.part)
+            wanted = {at: None for places in layout.positions.values() for at in places if at >= 0}
+            for chunk in cells.chunks(wanted) if wanted else ():
+                yield layout.gather(cells, chunk, self.converter.missing)[0]

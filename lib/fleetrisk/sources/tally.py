@@ -1,9 +1,10 @@
 """What became of a file's rows, and whether too many were refused to go on."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+
+import numpy as np
 
 from fleetrisk.errors import InputError
 from fleetrisk.sources.batch import Batch, Reason
@@ -11,7 +12,8 @@ from fleetrisk.sources.files import SourceFile
 
 _UNREADABLE_SHARE = 0.05
 _ROUTINE_SHARE = 0.25
-_FEW_ROWS = 10
+_FEW_ROWS, _MANY_ROWS = 10, 50_000
+_UNREADABLE = [reason for reason in Reason if not reason.routine]
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Tally:
     """Those of them that the lake keeps."""
 
     def count(self, batch: Batch) -> None:
-        self.rows += int(batch.kept.sum())
+        self.rows += int(np.count_nonzero(batch.kept))
         self.columns |= batch.columns.keys()
         self.unread.update(batch.unread)
         for refusal in batch.refusals:
@@ -36,17 +38,22 @@ class Tally:
             self.refused[refusal.reason] += len(refusal.rejects)
             first = refusal.rejects.slice(0, 1).to_pylist()[0]
             where = f"{first['file']}, column {first['column']!r}" if first["column"] else first["file"]
+            where += "".join(f", {unit} {first[unit]:,}" for unit in ("row", "byte") if first[unit] is not None)
             self.examples.setdefault(refusal.reason, f"{(first['value'] or '')[:80]!r} in {where}")
 
-    def __iadd__(self, other: Self) -> Self:
+    def add_outcomes(self, other: "Tally") -> None:
         self.rows += other.rows
-        self.refused.update(other.refused)
-        self.examples = other.examples | self.examples
-        self.columns |= other.columns
-        self.unread |= other.unread
-        self.days.update(other.days)
-        self.strays.update(other.strays)
-        return self
+        if other.refused:
+            self.refused.update(other.refused)
+            self.examples = other.examples | self.examples
+
+    def __add__(self, other: "Tally") -> "Tally":
+        both = Tally(columns=self.columns | other.columns, unread=self.unread | other.unread)
+        for one in (self, other):
+            both.add_outcomes(one)
+            both.days.update(one.days)
+            both.strays.update(one.strays)
+        return both
 
 
 def checked_tallies(
@@ -58,22 +65,33 @@ def checked_tallies(
     since one receiver, or the hour of a clock change, may spoil a whole small file. The `earlier` files count
     towards their parts.
     """
-    totals: dict[str, Tally] = defaultdict(Tally)
+    totals: dict[str, Tally] = {}
     for share in shares:
         for file_id, tally in share.items():
-            totals[file_id] += tally
-    tallies = [(file, totals[file.id]) for file in files]
+            totals[file_id] = totals[file_id] + tally if file_id in totals else tally
+    tallies = [(file, totals.get(file.id) or Tally()) for file in files]
     parts: dict[tuple[str, int], tuple[SourceFile, Tally]] = {}
     for file, tally in tallies:
-        _check(file, tally, [reason for reason in Reason if not reason.routine], _UNREADABLE_SHARE)
-        _, pooled = parts.setdefault((file.source, file.part_index), (file, Tally()))
-        pooled += tally
-    for file, tally in earlier:
-        _, pooled = parts.get((file.source, file.part_index), (file, Tally()))
-        pooled += tally
+        if tally.refused:
+            _check(file, tally, [Reason.CUT], 0)
+            _check(file, tally, _UNREADABLE, _UNREADABLE_SHARE)
+        if (file.source, file.part_index) not in parts:
+            parts[file.source, file.part_index] = (file, Tally())
+    for file, tally in (*tallies, *earlier):
+        if (file.source, file.part_index) in parts:
+            parts[file.source, file.part_index][1].add_outcomes(tally)
     for file, pooled in parts.values():
         _check(file, pooled, list(Reason), _ROUTINE_SHARE)
     return tallies
+
+
+def stop_if_hopeless(file: SourceFile, so_far: Tally) -> None:
+    """A wrong setting refuses every row, slowly, and the rest of a large file would change nothing."""
+    unreadable = sum(so_far.refused[reason] for reason in _UNREADABLE)
+    if unreadable > max(_MANY_ROWS, so_far.rows / 2, _UNREADABLE_SHARE * file.estimated_rows) and (
+        file.part.max_refused_share is None
+    ):
+        _check(file, so_far, _UNREADABLE, _UNREADABLE_SHARE)
 
 
 def _check(file: SourceFile, tally: Tally, reasons: Sequence[Reason], default_share: float) -> None:
@@ -81,7 +99,7 @@ def _check(file: SourceFile, tally: Tally, reasons: Sequence[Reason], default_sh
     if file.part.max_refused_share is not None:
         allowed = file.part.max_refused_share * tally.rows
     else:
-        allowed = max(default_share * tally.rows, min(_FEW_ROWS, tally.rows / 2))
+        allowed = max(default_share * tally.rows, min(_FEW_ROWS, tally.rows / 2)) if default_share else 0
     if refused > allowed:
         reason = max(reasons, key=lambda reason: (reason in tally.examples, tally.refused[reason]))
         example = tally.examples.get(reason, "those in `rejects`")

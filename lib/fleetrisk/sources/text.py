@@ -1,6 +1,7 @@
 """Cells as text and as flags."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -8,13 +9,16 @@ import pyarrow.compute as pc
 
 from fleetrisk.errors import InputError
 
+_TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.null())}
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "0.0", "false", "f", "no", "n"), False
 )
+Further = Callable[[], Iterable[Sequence[pa.Array]]]
+"""The same columns from elsewhere in the file, for when a batch does not show how they are spelt."""
 
 
 def is_text(cells: pa.Array) -> bool:
-    return cells.type in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.null())
+    return cells.type.id in _TEXT_TYPES
 
 
 def holds_any(cells: pa.Array, characters: bytes) -> bool:
@@ -26,24 +30,41 @@ def holds_any(cells: pa.Array, characters: bytes) -> bool:
 def plain(cells: pa.Array) -> pa.Array:
     """Without dictionary encoding, and with one type for all text."""
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-    return cells.cast(pa.string()) if is_text(cells) else cells
+    return cells.cast(pa.string()) if is_text(cells) and cells.type != pa.string() else cells
 
 
 def trimmed(cells: pa.Array, missing: Collection[str]) -> pa.Array:
     if pa.types.is_floating(cells.type):
         # A column of whole ids turns to floats when pandas meets a gap in it; 1e+15 is no id.
         cells = pa.array([None if x is None else f"{x:.17g}" if x % 1 == 0 else str(x) for x in cells.to_pylist()])
-    text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-    return pc.if_else(pc.is_in(text, pa.array(missing, pa.string())), None, text)
+    text = pc.utf8_trim_whitespace(cells if cells.type == pa.string() else cells.cast(pa.string()))
+    is_missing = pc.is_in(text, options=_lookup(tuple(missing)))
+    return pc.if_else(is_missing, None, text) if is_missing.true_count else text
+
+
+@lru_cache
+def _lookup(words: tuple[str, ...]) -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(pa.array(words, pa.string()))
+
+
+def by_sort(
+    cells: pa.Array, is_usual: pa.Array, usual: Callable[[pa.Array], pa.Array], other: Callable[[pa.Array], pa.Array]
+) -> pa.Array:
+    """Converts the usual cells the quick way, so that a few odd ones do not slow a whole column."""
+    is_odd = pc.invert(is_usual.fill_null(True))
+    if not is_odd.true_count:
+        return usual(cells)
+    return pc.replace_with_mask(usual(pc.if_else(is_odd, None, cells)), is_odd, other(cells.filter(is_odd)))
 
 
 def to_words(cells: pa.Array, missing: Collection[str], lower: bool = False) -> pa.DictionaryArray:
     """Tidies each distinct value once. The dictionary may then hold a value twice."""
     encoded = cells if pa.types.is_dictionary(cells.type) else plain(cells).dictionary_encode()
-    words, indices = trimmed(encoded.dictionary, missing), encoded.indices.cast(pa.int32())
+    words, indices = trimmed(encoded.dictionary, missing), encoded.indices
+    if indices.type != pa.int32():
+        indices = indices.cast(pa.int32())
     if words.null_count:
-        indices = pc.if_else(words.is_null().take(indices), None, indices)
-    words = words.fill_null("")
+        words, indices = words.fill_null(""), pc.if_else(words.is_null().take(indices), None, indices)
     return pa.DictionaryArray.from_arrays(
         indices, pc.utf8_lower(pc.utf8_normalize(words, "NFKC")) if lower else words, safe=False
     )
@@ -51,7 +72,9 @@ def to_words(cells: pa.Array, missing: Collection[str], lower: bool = False) -> 
 
 def to_keys(cells: pa.Array, missing: Collection[str]) -> pa.DictionaryArray:
     keys = to_words(cells, missing)
-    if rounded := keys.dictionary.filter(pc.match_substring_regex(keys.dictionary, r"^\d[.,]\d+E\+\d\d$")):
+    if holds_any(words := keys.dictionary, b"+") and (
+        rounded := words.filter(pc.match_substring_regex(words, r"^\d([.,]\d+)?E\+\d\d$"))
+    ):
         raise InputError(f"{rounded[0].as_py()!r} is an id that a spreadsheet has rounded: export the column as text")
     return keys
 

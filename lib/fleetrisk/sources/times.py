@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from fleetrisk.errors import InputError
-from fleetrisk.sources.text import is_text, plain
+from fleetrisk.sources.faults import Undecided
+from fleetrisk.sources.text import Further, is_text, plain
+from fleetrisk.sources.zones import DAY_MS, INSTANT, WALL, localised
 
-WALL, INSTANT = pa.timestamp("ms"), pa.timestamp("ms", "UTC")
-_DAY_MS = 86_400_000
 _SPREADSHEET_EPOCH_DAYS = 25_569
 
 _DATE_AND_CLOCK = (
@@ -25,6 +24,23 @@ _DATE_AND_CLOCK = (
     r"\s*(?P<zone>(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?))?\s*$"
 )
 _YEAR_LAST = re.compile(r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d\d|\d{4})")
+_ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+_CASTS = {
+    r"\d{1,19}": pa.int64(),
+    r"\d+(\.\d+)?": pa.float64(),
+    _ISO + r"(Z|[-+]\d\d(:?\d\d)?)": pa.timestamp("us", "UTC"),
+    _ISO: pa.timestamp("us"),
+    r"\d{4}-\d\d-\d\d": pa.date32(),
+}
+"""The spellings that Arrow reads at full speed."""
+_TELLING_ROWS, _USUAL_ROWS = 64, 1 << 18
+_ORDER = "day_first", ("true", "false")
+_UNIX_SECONDS = 300_000_000, 5_000_000_000
+"""From 1979 to 2128."""
+
+
+class _Unshown(Undecided):
+    """Other rows may yet show the order."""
 
 
 @dataclass(frozen=True)
@@ -34,20 +50,24 @@ class Times:
     wall: pa.Array
     instant: pa.Array
 
+    @property
+    def has_wall_times(self) -> bool:
+        return self.wall.null_count < len(self.wall)
+
+    @property
+    def are_plain_dates(self) -> bool:
+        """Many exporters write a plain date as midnight UTC."""
+        return not pc.equal(self.instant, pc.floor_temporal(self.instant, unit="day")).false_count
+
     def instants(self, timezone: str) -> tuple[pa.Array, pa.Array | None]:
         """The instants, and which wall-clock times name none: those skipped or repeated by a clock change."""
-        if self.wall.null_count == len(self.wall):
+        if not self.has_wall_times:
             return self.instant, None
-        early, late = (
-            pc.assume_timezone(self.wall, timezone, ambiguous=side, nonexistent=side).cast(INSTANT)
-            for side in ("earliest", "latest")
-        )
-        return pc.coalesce(self.instant, early), pc.not_equal(early, late)
+        instants, unclear = localised(self.wall, timezone)
+        return (pc.coalesce(self.instant, instants) if self.wall.null_count else instants), unclear
 
     def dates(self, timezone: str) -> pa.Array:
-        # Many exporters write a plain date as midnight UTC.
-        are_dates = pc.all(pc.equal(self.instant, pc.floor_temporal(self.instant, unit="day"))).as_py()
-        local = pc.local_timestamp(self.instant.cast(INSTANT if are_dates else pa.timestamp("ms", timezone)))
+        local = pc.local_timestamp(self.instant.cast(INSTANT if self.are_plain_dates else pa.timestamp("ms", timezone)))
         return pc.coalesce(self.wall, local).cast(pa.date32())
 
 
@@ -58,7 +78,7 @@ class Clock:
     day_first: bool | None
     time_format: str | None
 
-    def convert(self, cells: pa.Array, siblings: Sequence[pa.Array]) -> Times:
+    def convert(self, cells: pa.Array, siblings: Sequence[pa.Array], further: Further = tuple) -> Times:
         """`siblings` are all the batch's time and date columns."""
         cells = plain(cells)
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
@@ -67,19 +87,43 @@ class Clock:
             in_utc = re.search(r"%z|Z$|UTC|GMT", self.time_format)
             return _typed(_by_format(cells.cast(pa.string()), self.time_format, bool(in_utc)))
         if not is_text(cells):
-            return _counted(cells.cast(pa.float64(), safe=False))
-        for kind in (pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
-            with suppress(pa.ArrowInvalid):
-                cells[:64].cast(kind)  # a cast is slow to fail on a whole column
-                return self.convert(cells.cast(kind), siblings)
-        cells = pc.utf8_normalize(cells, "NFKC")
-        is_number = pc.match_substring_regex(cells, r"^\s*\d+([.,]\d+)?\s*$")
-        numbers = pc.replace_substring(pc.utf8_trim_whitespace(pc.if_else(is_number, cells, None)), ",", ".")
-        counted = _counted(numbers.cast(pa.float64()))
-        spelt = self._spelt(pc.if_else(is_number, None, cells), siblings)
-        return Times(pc.coalesce(counted.wall, spelt.wall), pc.coalesce(counted.instant, spelt.instant))
+            return _counted(cells)
+        first = next(filter(None, (cell.as_py() for cell in cells[:_TELLING_ROWS])), "")
+        for pattern, kind in _CASTS.items():
+            if re.fullmatch(pattern, first):
+                with suppress(pa.ArrowInvalid):
+                    return self.convert(cells.cast(kind), siblings)
+                with suppress(pa.ArrowInvalid):  # a few odd cells must not slow the rest
+                    is_odd = pc.invert(pc.match_substring_regex(cells, f"^{pattern}$").fill_null(True))
+                    usual = self.convert(pc.if_else(is_odd, None, cells).cast(kind), siblings)
+                    odd = self._any_spelling(cells.filter(is_odd), siblings, further)
+                    wall = pc.replace_with_mask(usual.wall, is_odd, odd.wall)
+                    return Times(wall, pc.replace_with_mask(usual.instant, is_odd, odd.instant))
+        return self._any_spelling(cells, siblings, further)
 
-    def _spelt(self, cells: pa.Array, siblings: Sequence[pa.Array]) -> Times:
+    def _any_spelling(self, cells: pa.Array, siblings: Sequence[pa.Array], further: Further) -> Times:
+        distinct = cells.dictionary_encode()
+        cells = pc.utf8_normalize(distinct.dictionary, "NFKC")
+        is_number = pc.match_substring_regex(cells, r"^\s*\d+([.,]\d+)?\s*$")
+        times = self._spelt(pc.if_else(is_number, None, cells), siblings, further)
+        if is_number.true_count:
+            numbers = pc.replace_substring(pc.utf8_trim_whitespace(pc.if_else(is_number, cells, None)), ",", ".")
+            counted = _counted(numbers.cast(pa.float64()))
+            times = Times(pc.coalesce(counted.wall, times.wall), pc.coalesce(counted.instant, times.instant))
+        return Times(times.wall.take(distinct.indices), times.instant.take(distinct.indices))
+
+    def _settle(self, siblings: Sequence[pa.Array], further: Further) -> None:
+        try:
+            self.day_first = _find_order(siblings)
+        except _Unshown as doubt:
+            for others in further():
+                with suppress(_Unshown):
+                    if (order := _find_order(others)) is not None:
+                        self.day_first = order
+                        return
+            raise doubt from None
+
+    def _spelt(self, cells: pa.Array, siblings: Sequence[pa.Array], further: Further) -> Times:
         fields = pc.extract_regex(cells, _DATE_AND_CLOCK)
 
         def field(name: str) -> pa.Array:
@@ -94,13 +138,13 @@ class Clock:
         spellings = field("date").dictionary_encode()
         distinct = spellings.dictionary.to_pylist()
         if self.day_first is None and any(map(_YEAR_LAST.fullmatch, distinct)):
-            self.day_first = _find_order(siblings)
+            self._settle(siblings, further)
         days = pa.array([self._date(text) for text in distinct], pa.date32()).take(spellings.indices)
         hour = number("hour")
         hour = hour + 12 * (holds("half", "pm") & (hour < 12)) - 12 * (holds("half", "am") & (hour == 12))
         offset = (number("zone_hour") * 60 + number("zone_minute")) * (1 - 2 * holds("sign", "-"))
         seconds = (hour * 60 + number("minute") - offset) * 60 + number("second")
-        milliseconds = days.cast(pa.int32()).to_numpy(False) * float(_DAY_MS) + (seconds * 1000 + 1e-4) // 1
+        milliseconds = days.cast(pa.int32()).to_numpy(False) * float(DAY_MS) + (seconds * 1000 + 1e-4) // 1
         stamps = pa.array(milliseconds, mask=(hour > 23) | np.isnan(milliseconds)).cast(pa.int64())
         is_wall = holds("zone", "")
         return Times(pc.if_else(is_wall, stamps, None).cast(WALL), pc.if_else(is_wall, None, stamps).cast(INSTANT))
@@ -133,24 +177,30 @@ def _find_order(columns: Sequence[pa.Array]) -> bool | None:
         if parts[2] != "." and len(parts[1]) == len(parts[4]) == 2 and int(parts[3]) <= 12 and int(parts[4]) <= 31
     ]
     if short and len(short) == len(dates):
-        raise InputError(
-            f"{short[0]!r} may start with the year, the month or the day: set `time_format` or `day_first`"
+        raise _Unshown(
+            f"{short[0]!r} may start with the year, the month or the day: set `time_format` or `day_first`", *_ORDER
         )
     day_first, month_first = (
         [parts[0] for parts in dates if int(parts[4 - at]) <= 12 < int(parts[at]) <= 31] for at in (1, 3)
     )
     if day_first and month_first:
-        raise InputError(f"{day_first[0]!r} has the day first, and {month_first[0]!r} the month: set `day_first`")
+        raise Undecided(
+            f"{day_first[0]!r} has the day first, and {month_first[0]!r} the month: set `day_first`", *_ORDER
+        )
     if day_first or month_first or all(parts[2] == "." for parts in dates):
         return not month_first
     if doubtful := [
         parts[0] for parts in dates if int(parts[1]) != int(parts[3]) and int(parts[1]) <= 12 >= int(parts[3])
     ]:
-        raise InputError(f"{doubtful[0]!r} may have the day or the month first: set `day_first` to true or false")
+        raise _Unshown(
+            f"{doubtful[0]!r} may have the day or the month first: set `day_first` to true or false", *_ORDER
+        )
     return None
 
 
 def _by_format(cells: pa.Array, pattern: str, in_utc: bool = False) -> pa.Array:
+    import pandas as pd  # slow to load, and seldom needed
+
     # The year 9999 stands for never, and pandas ends in 2262.
     text = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"(^|[-/ ]|\.\d\d\.)9999", r"\12200")
     return pa.array(pd.to_datetime(text.to_pandas(), format=pattern, errors="coerce", utc=in_utc))
@@ -158,12 +208,28 @@ def _by_format(cells: pa.Array, pattern: str, in_utc: bool = False) -> pa.Array:
 
 def _typed(stamps: pa.Array) -> Times:
     if getattr(stamps.type, "tz", None):
-        return Times(pa.nulls(len(stamps), WALL), stamps.cast(INSTANT, safe=False))
-    return Times(stamps.cast(WALL, safe=False), pa.nulls(len(stamps), INSTANT))
+        return Times(_nulls(len(stamps), WALL), stamps if stamps.type == INSTANT else stamps.cast(INSTANT, safe=False))
+    return Times(stamps.cast(WALL, safe=False), _nulls(len(stamps), INSTANT))
+
+
+@lru_cache(maxsize=2)
+def _no_times(kind: pa.DataType) -> pa.Array:
+    return pa.nulls(_USUAL_ROWS, kind)
+
+
+def _nulls(rows: int, kind: pa.DataType) -> pa.Array:
+    """Shared, as filling a new array for each batch would cost as much as decoding one."""
+    return _no_times(kind).slice(0, rows) if rows <= _USUAL_ROWS else pa.nulls(rows, kind)
 
 
 def _counted(numbers: pa.Array) -> Times:
     """Unix times in any unit, spreadsheet serials and 20240131 spellings, whose plausible ranges do not meet."""
+    if pa.types.is_integer(numbers.type) and numbers.null_count < len(numbers):
+        least, most = pc.min_max(numbers).as_py().values()
+        for unit, per_second in {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}.items():
+            if _UNIX_SECONDS[0] * per_second <= least and most < _UNIX_SECONDS[1] * per_second:
+                return _typed(numbers.cast(pa.int64()).view(pa.timestamp(unit, "UTC")))
+    numbers = numbers.cast(pa.float64(), safe=False)
     values = numbers.to_numpy(False)
 
     def between(low: float, high: float, milliseconds: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -179,13 +245,17 @@ def _counted(numbers: pa.Array) -> Times:
             WALL
         )
 
-    # Unix times from 1979 to 2128, in seconds, milliseconds, microseconds and nanoseconds.
     instant = pa.nulls(len(values), INSTANT)
     for per_second in (1, 1e3, 1e6, 1e9):
         if instant.null_count > numbers.null_count:
-            found = between(3e8 * per_second, 5e9 * per_second, values * (1000 / per_second) + 1e-3, INSTANT)
+            found = between(
+                _UNIX_SECONDS[0] * per_second,
+                _UNIX_SECONDS[1] * per_second,
+                values * (1000 / per_second) + 1e-3,
+                INSTANT,
+            )
             instant = pc.coalesce(instant, found)
     if instant.null_count == numbers.null_count:
         return _typed(instant)
-    serials = between(20_000, 80_000, ((values - _SPREADSHEET_EPOCH_DAYS) * _DAY_MS).round(), WALL)
+    serials = between(20_000, 80_000, ((values - _SPREADSHEET_EPOCH_DAYS) * DAY_MS).round(), WALL)
     return Times(pc.coalesce(serials, spelt(8, "%Y%m%d"), spelt(12, "%Y%m%d%H%M"), spelt(14, "%Y%m%d%H%M%S")), instant)

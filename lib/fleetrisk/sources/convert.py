@@ -1,0 +1,141 @@
+"""From cells to typed columns in our units."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from datetime import date, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetrisk.config.columns import Column, Kind
+from fleetrisk.config.names import column_name
+from fleetrisk.config.sources import Part
+from fleetrisk.errors import InputError
+from fleetrisk.sources.batch import Batch, Reason
+from fleetrisk.sources.faults import Undecided
+from fleetrisk.sources.formats import MISSING
+from fleetrisk.sources.numbers import Numbers
+from fleetrisk.sources.text import is_text, plain, to_flags, to_keys, to_words, trimmed
+from fleetrisk.sources.times import Clock
+from fleetrisk.sources.zones import INSTANT
+
+ARROW_TYPES: dict[Kind, pa.DataType] = {
+    "id": pa.string(),
+    "text": pa.string(),
+    "number": pa.float64(),
+    "integer": pa.int64(),
+    "time": INSTANT,
+    "date": pa.date32(),
+    "flag": pa.bool_(),
+}
+NUMBERS, TIMES, WORDS = ("number", "integer"), ("time", "date"), ("id", "text")
+_UNREADABLE = {"time": Reason.TIME, "date": Reason.TIME, "flag": Reason.FLAG}
+_ZONE_SLACK = timedelta(days=1)
+
+Raw = dict[Column, pa.Array]
+
+
+class Converter:
+    """Keeps what a file has shown of its spelling from one batch to the next.
+
+    `further` gives cells from elsewhere in the file. With no `timezone`, the fleet spans several.
+    """
+
+    def __init__(
+        self,
+        part: Part,
+        separator: str | None,
+        columns: Collection[Column],
+        timezone: str | None,
+        further: Callable[[], Iterable[Raw]],
+    ) -> None:
+        self.missing = (*MISSING, *part.missing)
+        self._part, self._timezone, self._further, self._from_text = part, timezone, further, separator is not None
+        points_may_group = separator == ";" or any(column.quantity == "money" for column in columns)
+        self.numbers = Numbers(part.decimal, points_may_group, part.missing)
+        self.clock = Clock(part.day_first, part.time_format)
+        self.zones: dict[str, str] = {}
+        """In which each column's times without an offset were taken, if it had any."""
+
+    def fill(self, batch: Batch, raw: Raw) -> None:
+        try:
+            self.numbers.settle(
+                _of(raw, NUMBERS), lambda: (_of(more, NUMBERS) for more in self._further()), self._from_text
+            )
+        except Undecided as doubt:
+            numbers = {column.name: plain(cells) for column, cells in raw.items() if column.kind in NUMBERS}
+            marked = (
+                name
+                for name, cells in numbers.items()
+                if is_text(cells) and pc.match_substring(cells, doubt.example).true_count
+            )
+            raise _in_column(doubt, batch.headers[next(marked, next(iter(numbers)))]) from None
+        for column, cells in raw.items():
+            try:
+                values = batch.columns[column.name] = self._convert(batch, column, raw)
+            except (InputError, pa.ArrowNotImplementedError) as error:
+                raise _in_column(error, batch.headers[column.name]) from None
+            if values.null_count > cells.null_count and column.kind not in WORDS:
+                batch.refuse(
+                    self._unreadable(column, cells, values), _UNREADABLE.get(column.kind, Reason.NUMBER), column.name
+                )
+            if values.null_count and column.required:
+                # A receiver with no fix leaves its position empty, which is no fault of the config.
+                reason = Reason.NO_FIX if column.quantity == "angle" else Reason.MISSING
+                batch.refuse(values.is_null(), reason, column.name)
+            if column.in_the_past:
+                batch.refuse(pc.greater(values, date.today() + _ZONE_SLACK), Reason.FUTURE_DATE, column.name)
+
+    def _unreadable(self, column: Column, cells: pa.Array, values: pa.Array) -> np.ndarray:
+        """Where a cell gave no value, and is no code for none."""
+        marked: np.ndarray = pc.and_(values.is_null(), cells.is_valid()).to_numpy(False)
+        odd = plain(cells.filter(marked)).dictionary_encode()
+        is_written = trimmed(odd.dictionary, self.missing).is_valid()
+        if column.kind in NUMBERS:
+            is_written = pc.and_(is_written, pc.is_inf(self.numbers.parse(odd.dictionary)).fill_null(True))
+        marked[np.flatnonzero(marked)] = is_written.take(odd.indices).fill_null(False).to_numpy(False)
+        return marked
+
+    def _convert(self, batch: Batch, column: Column, raw: Raw) -> pa.Array:
+        cells = raw[column]
+        if column.kind == "id" and column.required:
+            return to_keys(cells, MISSING)  # a code for no value, such as 99, may well be a vehicle's number
+        if column.kind in WORDS:
+            return to_words(cells, self.missing, lower=column.kind == "text")
+        if column.kind == "flag":
+            return to_flags(cells, self.missing)
+        if column.kind in NUMBERS:
+            numbers, scale = self.numbers.convert(cells), self._part.scale(column)
+            numbers = numbers if scale == 1 else pc.multiply(numbers, scale)
+            return numbers if column.kind == "number" else numbers.cast(pa.int64())
+        if self._part.missing and is_text(plain(cells)):
+            cells = trimmed(cells, self.missing)
+        times = self.clock.convert(cells, _of(raw, TIMES), lambda: (_of(more, TIMES) for more in self._further()))
+        if column.kind == "date":
+            if column.keeps_instant and not times.are_plain_dates:
+                batch.columns[f"{column.name}_instant"] = times.instant
+            return times.dates(self._timezone or "UTC")
+        if not times.has_wall_times:
+            return times.instant
+        says_utc = re.search(r"(^|_)(utc|gmt)$|^(utc|gmt)_\D", column_name(batch.headers[column.name]))
+        if not (zone := self._part.timezone or ("UTC" if says_utc else self._timezone)):
+            raise Undecided(
+                "the vehicles have several time zones, and these times carry no offset: "
+                "set `timezone` in this source to the zone in which they are written",
+                "timezone",
+            )
+        self.zones[column.name] = zone
+        instants, unclear = times.instants(zone)
+        if unclear is not None:
+            batch.refuse(unclear, Reason.CLOCK_CHANGE, column.name)
+        return instants
+
+
+def _of(raw: Raw, kinds: Collection[str]) -> list[pa.Array]:
+    return [cells for column, cells in raw.items() if column.kind in kinds]
+
+
+def _in_column(error: Exception, header: str) -> Undecided:
+    setting, choices = (error.setting, error.choices) if isinstance(error, Undecided) else ("", ())
+    return Undecided(f"column {header!r}: {error}", setting, choices, header)
