@@ -9,7 +9,7 @@ control <- rpart.control(
 )
 seconds <- numeric()
 for (round in seq_len(as.integer(arguments[2]))) {
-  seconds[round] <- system.time(fit <- rpart(y ~ ., table, method = "class", control = control))[["elapsed"]]
+  seconds[round] <- sum(system.time(fit <- rpart(y ~ ., table, method = "class", control = control))[c("user.self", "sys.self")])
 }
 best <- prune(fit, fit$cptable[which.min(fit$cptable[, "xerror"]), "CP"])
 cat(sprintf("%.15g", c(median(seconds), predict(best)[, 2])))

@@ -1,4 +1,4 @@
-"""CARTClassifier beside R's rpart, each on one thread: a tree, its pruning sequence and 10-fold cross-validation.
+"""CARTClassifier beside R's rpart, in CPU time on one thread: a tree, its pruning sequence and 10-fold cross-validation.
 
     python bench/cart.py
 
@@ -44,9 +44,9 @@ def ours(path: Path) -> np.ndarray:
     tree = CARTClassifier(loss="misclassification", complexity=0.001, min_samples_split=60, min_samples_leaf=20)
     tree.set_params(smoothing=0, cv=PredefinedSplit(np.arange(len(y)) % 10))
     for _ in range(ROUNDS):
-        started = time.perf_counter()
+        started = time.process_time()
         tree.fit(table, y)
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
     return np.r_[statistics.median(seconds), tree.predict_proba(table)[:, 1]]
 
 

@@ -159,3 +159,18 @@ def test_refusals(options, arguments, message):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learn_conventions():
     check_estimator(CARTClassifier(cv=2, min_samples_split=2, min_samples_leaf=1, smoothing=0))
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 200))
+def test_the_best_of_many_tied_and_weighted_measurements_wins(seed, min_leaf):
+    rng = np.random.default_rng(seed)
+    X, y, weights = rng.integers(400, size=(600, 4)), rng.integers(2, size=600), rng.exponential(size=600)
+
+    def impurity(side):
+        totals = np.bincount(y[side], weights[side], 2)
+        return totals.sum() - totals @ totals / totals.sum()
+
+    sides = [column <= cut for column in X.T for cut in np.unique(column)]
+    least = min(impurity(side) + impurity(~side) for side in sides if min_leaf <= side.sum() <= 600 - min_leaf)
+    tree = CARTClassifier(cv=None, complexity=0, max_depth=1, min_samples_leaf=min_leaf).fit(X, y, weights).tree_
+    assert tree.loss(brier=True)[1:].sum() == pytest.approx(least, rel=1e-12)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fleetrisk.compiled import compiled
-from fleetrisk.models.cart.splits import TIE, best_subset, best_threshold
+from fleetrisk.models.cart.splits import TIE, best_in_order, best_subset, best_threshold
 from fleetrisk.models.cart.tree import ABOVE, BELOW, LEAF, MISSING, Tree
 
 _COUNTED_UP_TO = 256
@@ -162,10 +162,13 @@ def _grow(
     side_of_row, spare = np.empty(len(target), np.int8), np.empty(len(target), np.uint32)
     histogram = np.empty((n_classes, data.first_bins[-1], 2))
 
-    def search(feature: int, start: int, end: int) -> tuple[float, int]:
+    def search(feature: int, start: int, end: int, tabled: bool) -> tuple[float, int]:
         n_values = data.starts[feature + 1] - data.starts[feature]
         if data.order_of[feature]:
             rows = data.orders[data.order_of[feature]][start:end]
+            known = data.ranks[feature, rows[-1]] < n_values - 1
+            if n_classes == 2 and known and not (tabled or data.categorical[feature]):
+                return best_in_order(data.ranks[feature], rows, target, weights, total, min_leaf), 0
             lines = _tally_ordered(data.ranks[feature], rows, target, weights, table, present)
         else:
             lines = _tally_counted(histogram, data.first_bins[feature], n_values, table, present)
@@ -190,12 +193,12 @@ def _grow(
         if end - start >= min_split and depth < max_depth and weight - (best if brier else commonest) > price:
             _count(data.bins, data.orders[0][start:end], target, weights, histogram)
             for feature in range(len(data.ranks)):
-                purity, _ = search(feature, start, end)
+                purity, _ = search(feature, start, end, False)
                 if purity > best * (1 + TIE):
                     best, chosen = purity, feature
 
         if chosen != LEAF:
-            _, lines = search(chosen, start, end)
+            _, lines = search(chosen, start, end, True)
             values, flip = data.values[data.starts[chosen] :], _first_is_higher(table, lines, line_sides)
             for line in range(lines):
                 side = side_of_rank[present[line]] = line_sides[line] ^ flip

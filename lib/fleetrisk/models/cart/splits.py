@@ -47,7 +47,7 @@ def _scan(table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part:
 def _scan_two_classes(
     table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray
 ) -> tuple[float, int]:
-    """The same with its sums in registers. A tree on measurements spends most of its time here."""
+    """The same with its sums in registers."""
     best, cut, first, second, rows = NO_SPLIT, 0, part[0], part[1], part[2]
     for line in range(lines):
         first, second, rows = first + table[line, 0], second + table[line, 1], rows + table[line, 2]
@@ -57,6 +57,26 @@ def _scan_two_classes(
         if purity > best * (1 + TIE) and outside > 0 and min_leaf <= rows <= total[2] - min_leaf:
             best, cut = purity, line
     return best, cut
+
+
+@compiled(error_model="numpy")
+def best_in_order(
+    ranks: np.ndarray, rows: np.ndarray, target: np.ndarray, weights: np.ndarray, total: np.ndarray, min_leaf: int
+) -> float:
+    """What `best_threshold` returns for two classes and no gap, straight from rows in order of rank.
+
+    A tree on measurements spends most of its time here, and needs a table only for the feature that wins.
+    """
+    best, inside, second, weight = NO_SPLIT, 0.0, 0.0, total[0] + total[1]
+    for place in range(len(rows) - min_leaf):
+        row = rows[place]
+        inside, second = inside + weights[row], second + weights[row] * target[row]
+        outside, other_second = weight - inside, total[1] - second
+        purity = ((inside - second) ** 2 + second**2) / inside
+        purity += ((outside - other_second) ** 2 + other_second**2) / outside
+        if purity > best and outside > 0 and place + 1 >= min_leaf and ranks[row] != ranks[rows[place + 1]]:
+            best = purity
+    return best
 
 
 @compiled()
