@@ -6,10 +6,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fleetrisk.models.bayes.likelihood import Effect
 from fleetrisk.models.ordinal.design import Design, blocks
+from fleetrisk.models.ordinal.effects import Average
 from fleetrisk.models.ordinal.links import LINKS, per_level
 from fleetrisk.models.ordinal.quadrature import Rule, even_grid, hermite
 from fleetrisk.models.ordinal.thresholds import GapCuts
@@ -52,13 +52,13 @@ class Draws:
                 z -= propensity * shrink
                 yield draw, cut, z, weights, factors, gaps[:cut], shrink
 
-    def cumulative(self, x: np.ndarray, rows: slice, average: csr_array) -> np.ndarray:
+    def cumulative(self, x: np.ndarray, rows: slice, average: Average) -> np.ndarray:
         result = np.empty((average.shape[0], len(self.values), self.form.cuts))
         for draw, cut, z, weights, *_ in self._cuts(x):
             result[:, draw, cut] = average @ (weights @ _PROBIT.distribution(z)[0])
         return result
 
-    def slopes(self, x: np.ndarray, rows: slice, average: csr_array, columns: list[int]) -> np.ndarray:
+    def slopes(self, x: np.ndarray, rows: slice, average: Average, columns: list[int]) -> np.ndarray:
         beta, alpha = self.form.split(self.values)
         by_column = np.zeros((len(self.values), self.form.cuts, len(x)))
         by_column[:, 0, list(self.form.columns)] = -beta[:, 1:]

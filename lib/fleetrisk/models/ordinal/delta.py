@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
-from fleetrisk.models.ordinal.effects import average_effects, sets_of
+from fleetrisk.models.ordinal.effects import Average, average_effects, sets_of
 from fleetrisk.models.ordinal.fitted import Fitted
 from fleetrisk.models.ordinal.fitting import Fitter, Solution
 from fleetrisk.models.ordinal.links import LINKS
@@ -42,7 +41,7 @@ class LinearSurface:
             curves[2] -= weight * node * slope
         return curves, shares
 
-    def _versions(self, x: np.ndarray, average: csr_array, curves: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    def _versions(self, x: np.ndarray, average: Average, curves: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """One cut's curves, averaged. `shares` says which of the fitted cuts it is made of."""
         value, by_cut, by_group = curves
         versions = np.zeros((average.shape[0], self.form.size + 2))
@@ -52,11 +51,11 @@ class LinearSurface:
         versions[:, 0], versions[:, -1] = average @ value, average @ by_group
         return versions
 
-    def cumulative(self, x: np.ndarray, rows: slice, average: csr_array) -> np.ndarray:
+    def cumulative(self, x: np.ndarray, rows: slice, average: Average) -> np.ndarray:
         curves, shares = self._curves(x, rows, 0)
         return np.stack([self._versions(x, average, curves[:, cut], shares[cut]) for cut in range(self.form.cuts)], -1)
 
-    def slopes(self, x: np.ndarray, rows: slice, average: csr_array, columns: list[int]) -> np.ndarray:
+    def slopes(self, x: np.ndarray, rows: slice, average: Average, columns: list[int]) -> np.ndarray:
         curves, shares = self._curves(x, rows, 1)
         table = self.form.table(self.fitted.params)
         slopes = np.zeros((len(columns), average.shape[0], self.form.size + 2, self.form.cuts))

@@ -16,14 +16,18 @@ from fleetrisk.models.ordinal.design import blocks
 from fleetrisk.models.ordinal.links import per_level
 from fleetrisk.models.ordinal.sample import Sample
 
+Average = np.ndarray | csr_array
+_DENSE_SETS = 16
+"""Up to this many, a dense product is many times faster."""
+
 
 class Surface(Protocol):
     """`average` has a row of weights over the block's rows for each set of rows that is averaged."""
 
-    def cumulative(self, x: np.ndarray, rows: slice, average: csr_array) -> np.ndarray:
+    def cumulative(self, x: np.ndarray, rows: slice, average: Average) -> np.ndarray:
         """Averages of P(y <= level), by set, version and cut."""
 
-    def slopes(self, x: np.ndarray, rows: slice, average: csr_array, columns: list[int]) -> np.ndarray:
+    def slopes(self, x: np.ndarray, rows: slice, average: Average, columns: list[int]) -> np.ndarray:
         """Averages of its derivative in standardised columns, by column, set, version and cut."""
 
 
@@ -55,6 +59,7 @@ def average_effects(
         x = sample.design.block(sample.columns, rows)
         seen, code = np.unique(codes[rows], return_inverse=True)
         average = csr_array((sample.weight(rows) / set_weight[codes[rows]], (code, np.arange(len(code)))))
+        average = average.toarray() if len(seen) <= _DENSE_SETS else average
         parts = {}
         if numbers:
             slopes = surface.slopes(x, rows, average, numbers)
