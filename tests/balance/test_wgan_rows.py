@@ -122,3 +122,14 @@ def test_the_measures_tell_fresh_rows_from_copies_and_from_a_collapse():
     assert quality.detection_auc(real, real, 0) < 0.3
     assert quality.detection_auc(real, fresh[mode == 0], 0) > 0.7
     assert quality.correlation_error(real, fresh[mode == 0]) > 10 * quality.correlation_error(real, fresh)
+
+
+def test_a_large_class_lends_from_near_rows_and_from_all_of_them(monkeypatch):
+    monkeypatch.setattr("fleetrisk.balance.wgan.parents.MOST_LENDERS", 300)
+    values = np.random.default_rng(0).random((1000, 1))
+    parents = Parents(values, Layout.of(values, [], ["x"]), seed=0)
+    rows, lenders = parents.offspring(100_000, None)
+    # Among 300 uniform points, the nearest lies 1/600 away on average.
+    assert np.abs(rows - values[lenders]).mean() == pytest.approx(1 / 600, rel=0.25)
+    assert len(set(lenders)) > 990
+    assert np.array_equal(parents.offspring(5000, None)[1], lenders[:5000])

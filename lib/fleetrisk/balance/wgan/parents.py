@@ -11,6 +11,8 @@ from fleetrisk.balance.wgan.sieve import Sieve, nearest
 
 BLOCK = 4096
 """Rows that are drawn, and ranked against each other, at once."""
+MOST_LENDERS = 20_000
+"""Among more distinct rows, each block searches a new sample of this size. Else time would grow as rows squared."""
 
 Draw = Callable[[int, np.random.Generator], np.ndarray]
 """Gives so many rows of z-scores, a column for each of `Parents.scores`."""
@@ -42,7 +44,7 @@ class Parents:
             scores = sieve(draw(BLOCK, rng), rng) if draw and sieve else rng.random((BLOCK, self.scores.shape[1]))
             numbers = self._by_rank(scores, rng)[: count - done]
             block = slice(done, done := done + len(numbers))
-            lenders[block] = self._lenders(self.standardise(numbers), rng.random(BLOCK)[: len(numbers)])
+            lenders[block] = self._lenders(self.standardise(numbers), rng)
             for members, complete in self.layout.families:
                 lent = self.filled[np.ix_(lenders[block], members)]
                 numbers[:, members] = _as_shares(numbers[:, members], lent, self.layout.whole[members], complete)
@@ -69,16 +71,17 @@ class Parents:
         return numbers.T
 
     @cached_property
-    def _distinct(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distinct rows of scores, how many real rows have each, and those rows in that order."""
+    def _distinct(self) -> tuple[np.ndarray, ...]:
+        """The distinct rows of scores; each real row's; the real rows in their order; and where each begins there."""
         points, point, counts = np.unique(self.scores, axis=0, return_inverse=True, return_counts=True)
-        return points, counts, point.argsort(kind="stable")
+        return points, point, point.argsort(kind="stable"), np.r_[0, counts.cumsum()]
 
-    def _lenders(self, scores: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    def _lenders(self, scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Rows with the same numbers take turns by chance. Else a table of few numbers would lend few categories."""
-        points, counts, members = self._distinct
-        point = nearest(scores, points)
-        return members[(counts.cumsum() - counts)[point] + (chances * counts[point]).astype(np.intp)]
+        points, point_of_row, members, starts = self._distinct
+        pool = np.arange(len(points)) if len(points) <= MOST_LENDERS else rng.choice(point_of_row, MOST_LENDERS)
+        point, chances = pool[nearest(scores, points[pool])], rng.random(BLOCK)[: len(scores)]
+        return members[starts[point] + (chances * (starts[point + 1] - starts[point])).astype(np.intp)]
 
 
 def _as_shares(shares: np.ndarray, lent: np.ndarray, whole: np.ndarray, complete: bool) -> np.ndarray:
