@@ -1,7 +1,7 @@
 """The whole config."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ValidatorFunctionWrapHandler, field_validator, model_validator
 
@@ -11,6 +11,21 @@ from fleetrisk.config.pricing import Scoring
 from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.config.sources import Sources
 from fleetrisk.config.study import AnyStudy
+
+
+def mistakes_between_sections(settings: dict[str, Any]) -> list[str]:
+    """Takes settings as written, so that these are listed even where a section has mistakes of its own."""
+    sources, study = (value if isinstance(value := settings.get(key), dict) else {} for key in ("sources", "study"))
+    mistakes = [
+        f"timezone: {feed} need one for the clock bands, such as America/Chicago or UTC"
+        for feed in ("pings", "trips")
+        if sources.get(feed) and "timezone" not in settings
+    ]
+    return mistakes + [
+        f"sources.{name}: no study query reads it; {nearest(str(name), Sources.model_fields)}"
+        for name in sources
+        if name not in Sources.model_fields and not study.get("query")
+    ]
 
 
 class Config(Section):
@@ -34,13 +49,9 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if self.sources.has_driving and "timezone" not in self.model_fields_set:
-            raise ValueError(
-                f"timezone: {self.sources.feed} need one for the clock bands, such as America/Chicago or UTC"
-            )
-        if self.sources.study_tables and not (self.study and self.study.query):
-            name = next(iter(self.sources.study_tables))
-            raise ValueError(f"sources.{name}: no study query reads it; {nearest(name, Sources.model_fields)}")
+        given = {"sources": dict(self.sources), "study": dict(self.study or {})}
+        if mistakes := mistakes_between_sections(dict.fromkeys(self.model_fields_set) | given):
+            raise ValueError(mistakes[0])
         for name in ("lake", "reports"):
             place = locate(self.folder, str(getattr(self, name)))
             object.__setattr__(self, name, place if on_s3(place) else place.resolve())

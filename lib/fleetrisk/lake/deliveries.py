@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from fleetrisk.config.places import locate
 from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
+from fleetrisk.lake.finding import source_files
 from fleetrisk.lake.inventory import Identity, Record, file_names, identities, identity_of, is_forgotten, is_gathered
 from fleetrisk.lake.workspace import DELIVERED, Workspace
-from fleetrisk.sources import SourceFile, find_files
+from fleetrisk.sources import SourceFile
 from fleetrisk.sources.listing import no_match
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Deliveries:
     @classmethod
     def find(cls, work: Workspace, source: str, parts: Sequence[Part], forget: Sequence[str]) -> "Deliveries":
         folder = work.config.folder
-        present = find_files(folder, source, parts, may_be_empty=True)
+        present = source_files(work, source, parts, may_be_empty=True)
         ids, patterns = {file.id for file in present}, [part.path for part in parts]
         expired = []
         for record in work.files:
@@ -73,9 +74,7 @@ class Deliveries:
     @property
     def table(self) -> str | None:
         """Where the rows are kept as they were read, if they are."""
-        may_expire = self.source in KEPT_SOURCES and any(
-            is_gathered(file) and not getattr(file, "table", None) for file in self.files
-        )
+        may_expire = self.source in KEPT_SOURCES and any(is_gathered(file) and not file.table for file in self.files)
         return DELIVERED + self.source if may_expire or self.source == "trips" else None
 
     def require_readable(self, work: Workspace) -> None:

@@ -88,8 +88,9 @@ def _ratios(
     for family in FAMILIES:
         for condition in family.conditions:
             for measure, unit in MEASURES.items():
-                whole = f"count({condition}_count)" if unit == "count" else f"sum({family.name}_known_{unit})"
-                sums[ratio_name(condition, measure)] = f"try_divide(sum({condition}_{unit}), {whole})"
+                whole = f"count({condition}_count)" if unit == "count" else f"sum(double({family.name}_known_{unit}))"
+                # Doubles hold these whole numbers exactly, and Spark adds them faster, with no test for overflow.
+                sums[ratio_name(condition, measure)] = f"try_divide(sum(double({condition}_{unit})), {whole})"
     sums["ping_interval_s"] = "try_divide(sum(driving_ms), sum(segments)) / 1000"
     unobserved = "if(count(segments) = 0, NULL, coalesce(sum(unobserved_m), 0))"  # a vendor's trips have no segments
     sums["unobserved_share"] = f"try_divide({unobserved}, sum(distance_m) + {unobserved})"

@@ -39,6 +39,7 @@ FILES = pa.schema(
         "unread": pa.list_(pa.string()),
         "days": pa.list_(pa.date32()),  # in UTC, with an accepted ping
         "stray_days": pa.list_(pa.int32()),  # those whose pings are all in `stray_pings`, counted from 1970
+        "counts": pa.string(),  # JSON: accepted pings by day and by hour
     }
 )
 Record = dict[str, Any]
@@ -85,7 +86,7 @@ def new_records(tallies: Sequence[tuple[SourceFile, Tally]], read_at: datetime) 
             "file": file.name,
             "file_id": file.id,
             "pattern": file.part.path if is_gathered(file) else None,
-            "of_table": getattr(file, "table", None) is not None,
+            "of_table": file.table is not None,
             "max_late_days": getattr(file.part, "max_late_days", None),
             "read_at": read_at,
             "rows": tally.rows,
@@ -93,6 +94,7 @@ def new_records(tallies: Sequence[tuple[SourceFile, Tally]], read_at: datetime) 
             "columns": sorted(tally.columns),
             "unread": sorted(tally.unread),
             "days": sorted(tally.days),
+            "counts": json.dumps({"days": tally.days, "hours": tally.hours}),
             "stray_days": sorted(day for day, pings in tally.strays.items() if pings == tally.days[day]),
         }
         for file, tally in tallies

@@ -8,9 +8,9 @@ from fleetrisk.config.fingerprint import fingerprint, study_input_settings
 from fleetrisk.config.study.moderation import roads_of
 from fleetrisk.errors import InputError
 from fleetrisk.lake.deliveries import Deliveries
+from fleetrisk.lake.finding import source_files
 from fleetrisk.lake.inventory import Changes
 from fleetrisk.lake.workspace import Workspace
-from fleetrisk.sources import find_files
 from fleetrisk.telematics.regions import Layer, find_layers
 
 _TRIP_DEFINITIONS = 1
@@ -67,7 +67,7 @@ def make_plan(work: Workspace, forget: Sequence[str]) -> Plan:
         all_days = work.is_outdated("trips", settings)
         records = [record for record in work.files if record["source"] == "pings"]
         # Once a lake has pings, its landing folder may be empty.
-        found = find_files(config.folder, "pings", sources.pings, may_be_empty=bool(records))
+        found = source_files(work, "pings", sources.pings, may_be_empty=bool(records))
         pings = Changes.between(records, found, config, all_days, forget)
         stamps["pings"] = fingerprint(settings, pings.identities)
         work.note("built_from", "pings", stamps["pings"])

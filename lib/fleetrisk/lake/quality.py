@@ -7,6 +7,7 @@ from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.errors import FleetriskError, InputError
 from fleetrisk.lake.claims import EXCLUSIONS
 from fleetrisk.lake.features import VEHICLE_COLUMNS
+from fleetrisk.lake.forgetting import FORGOTTEN
 from fleetrisk.lake.inventory import rows_and_refusals
 from fleetrisk.lake.regions import LEAST_MATCHED, region_key
 from fleetrisk.lake.workspace import Workspace
@@ -48,6 +49,7 @@ def describe_pings(work: Workspace) -> None:
     """Or a vendor's trips, which `vehicle_days` then counts."""
     feed = work.config.sources.feed
     rows, refused = rows_and_refusals(work.files, feed)
+    rows += rows_and_refusals(work.files, FORGOTTEN)[0]
     sums = ", ".join(f'coalesce(sum("{name}"), 0) AS "{name}"' for name in (*FATES, "unobserved_m"))
     [days] = work.query(f"SELECT {sums}, count(DISTINCT vehicle_id) AS vehicles FROM ping_years", "ping_years")
     counts = {_OUTCOMES[fate]: days[fate] for fate in FATES} | {

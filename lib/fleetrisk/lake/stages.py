@@ -1,25 +1,25 @@
 """The Spark side of a build, in order: read and check everything, then commit table by table."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date, timedelta
 
 import pyarrow as pa
-import pyarrow.compute as pc
+from pandas.util import hash_pandas_object
 from pyspark.sql import DataFrame
 
 from fleetrisk.lake import months, quality, records, strays
 from fleetrisk.lake.capacities import capacities, outdated_days
 from fleetrisk.lake.claim_features import commit_claim_features
-from fleetrisk.lake.features import vehicle_years
-from fleetrisk.lake.inputs import feature_inputs
-from fleetrisk.lake.inventory import Changes, new_records
+from fleetrisk.lake.cross_checks import cross_check
+from fleetrisk.lake.forgetting import Cut, still_counted
+from fleetrisk.lake.inventory import Changes, Record, new_records
 from fleetrisk.lake.plan import Plan
 from fleetrisk.lake.staging import Staged
 from fleetrisk.lake.study_input import commit_study_input
 from fleetrisk.lake.trips import TripPass
 from fleetrisk.lake.vendor import commit_vendor_trips
 from fleetrisk.lake.workspace import Workspace
+from fleetrisk.lake.years import commit_vehicle_years
 from fleetrisk.sources import REJECTS
 from fleetrisk.store import Run
 from fleetrisk.telematics.reach import Scope
@@ -30,33 +30,51 @@ from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
 def make_tables(work: Workspace, plan: Plan) -> None:
     read = records.read_sources(work, plan.sources)
     own = {name: rows for name, rows in read.items() if name not in work.config.sources.study_tables}
-    vehicles, has_driving = own.get("vehicles"), work.config.sources.has_driving
-    outdated = outdated_days(work, vehicles) if has_driving and not plan.all_days else []
-    scope = _stage_trips(work, plan, plan.pings, vehicles, outdated) if plan.pings else None
-    since = commit_vendor_trips(work, plan, plan.vendor_trips, vehicles, outdated) if plan.vendor_trips else None
-
+    vehicles, since = own.get("vehicles"), None
+    if work.config.sources.has_driving:
+        outdated = [] if plan.all_days else outdated_days(work, vehicles)
+        if plan.pings:
+            since = _commit_pings(work, plan, plan.pings, vehicles, outdated)
+        elif plan.vendor_trips:
+            since = commit_vendor_trips(work, plan, plan.vendor_trips, vehicles, outdated)
     if own:
         with work.step("Writing " + ", ".join(own)):
             for name, rows in own.items():
                 work.commit(name, rows)
-    if plan.pings:
-        _commit_strays(work, plan.pings)
-    changed = None if scope is None else _commit_trips(work, scope)
     _commit_rejects(work)
-    if has_driving:
+    if work.config.sources.has_driving:
         work.run.facts["capacities"] = work.run.versions["vehicles"] if work.config.sources.vehicles else None
-        quality.commit_ping_years(work, [] if scope is None else _years(scope))
         quality.describe_pings(work)
-    if has_driving or work.config.sources.claims:
+    if work.config.sources.has_driving or work.config.sources.claims:
         quality.describe_features(work)
-    if changed is not None:  # a new zone moves a window's edges even where it changes no trip
-        since = _date(min([*(changed.rewritten or [0]), *outdated]))
     if plan.claim_features:
         commit_claim_features(work, since)
     if plan.vehicle_months:
         months.commit_vehicle_months(work, since)
     if plan.study_input:
         commit_study_input(work, {name: rows for name, rows in read.items() if name not in own})
+
+
+def _commit_pings(
+    work: Workspace, plan: Plan, changes: Changes, vehicles: DataFrame | None, outdated: list[int]
+) -> date | None:
+    """Returns the first UTC day on which the driving may have changed."""
+    withdrawn, cut = changes.withdrawn, None
+    if not plan.all_days:
+        changes, cut = Cut.split_from(changes, work.config.rules)
+    if cut:
+        work.files = cut.applied_to(work.files)
+        work.replace_rejects(cut.records, [])
+        work.commit("trips", Staged("no trips", TRIPS), cut.condition)
+        commit_vehicle_years(work, _years(Scope(read=cut.days)))
+    scope = _stage_trips(work, plan, changes, vehicles, outdated)
+    _commit_strays(work, withdrawn)
+    days = [*outdated, *(cut.days if cut else ())]  # a new zone moves a window's edges even where it changes no trip
+    if scope:
+        work.files = still_counted(work.files, scope.rewritten)
+        days += _commit_trips(work, scope).rewritten or [0]
+    quality.commit_ping_years(work, [] if scope is None else _years(scope))
+    return _date(min(days)) if days else None
 
 
 def _stage_trips(
@@ -69,6 +87,7 @@ def _stage_trips(
         load_layer(layer)  # a bad boundary file should stop the build before the pings are read
     if vehicles is None and work.config.sources.vehicles:
         vehicles = work.table("vehicles")
+    cross_check(work, changes.new or [file for file, _ in changes.unchanged], layers, vehicles)
     trip_pass = TripPass(work, changes, layers, None if vehicles is None else capacities(work, vehicles))
     scope = trip_pass.stage(dirty, all_days)
     others = [file for file in work.files if file["source"] != "pings"]
@@ -78,16 +97,13 @@ def _stage_trips(
     return scope if scope.rewritten != () else None
 
 
-def _commit_strays(work: Workspace, changes: Changes) -> None:
-    new = work.staging.read(strays.TABLE, strays.STRAYS)
-    if strays.TABLE not in work.run.versions:
-        if len(new):
-            work.commit(strays.TABLE, new)
-    elif changes.withdrawn:
-        old = work.lake.read(strays.TABLE, work.run.versions[strays.TABLE]).cast(strays.STRAYS)
-        withdrawn = pc.field("file_id").isin([record["file_id"] for record in changes.withdrawn])
-        work.commit(strays.TABLE, pa.concat_tables([old.filter(~withdrawn), new]))
-    elif len(new):
+def _commit_strays(work: Workspace, withdrawn: Sequence[Record]) -> None:
+    new = Staged(strays.TABLE, strays.STRAYS)
+    if withdrawn and strays.TABLE in work.run.versions:
+        files = work.query(f"SELECT DISTINCT file_id FROM {strays.TABLE}", strays.TABLE)
+        if stale := {file["file_id"] for file in files} & {file["file_id"] for file in withdrawn}:
+            work.commit(strays.TABLE, Staged("no strays", strays.STRAYS), f"file_id IN ({', '.join(map(repr, stale))})")
+    if work.staging.files(strays.TABLE):
         work.commit(strays.TABLE, new, append=True)
 
 
@@ -106,13 +122,7 @@ def _commit_trips(work: Workspace, scope: Scope) -> Scope:
         work.commit("trips", Staged("trips", TRIPS), touching or None)
         work.commit("vehicle_days", Staged("vehicle_days", VEHICLE_DAYS), within or None)
     scope = _changed(work, scope)
-    with work.step("Summing trips into vehicle years"):
-        inputs, years = feature_inputs(work.spark, work.lake, work.run, with_vehicles=False), None
-        if touched := _years(scope):
-            years = f"year IN ({', '.join(map(str, touched))})"
-            days = inputs.vehicle_days.where(quality.days_of(touched))
-            inputs = replace(inputs, trips=inputs.trips.where(years), vehicle_days=days)
-        work.commit("vehicle_years", vehicle_years(inputs), years)
+    commit_vehicle_years(work, _years(scope))
     return scope
 
 
@@ -121,17 +131,24 @@ def _changed(work: Workspace, scope: Scope) -> Scope:
     if scope.read is None:
         return scope
 
-    def driving(run: Run, span: tuple[int, int]) -> list[pa.Table]:
+    def driving(run: Run, span: tuple[int, int]) -> list[int]:
         touching, within = _conditions([span])
         silences = f"SELECT vehicle_id, day, unobserved_m FROM vehicle_days WHERE {within} AND unobserved_m > 0"
         queries = {"trips": f"SELECT * FROM trips WHERE {touching}", "vehicle_days": silences}
-        return [work.lake.query(f"{sql} ORDER BY 1, 2", {name: run.versions[name]}) for name, sql in queries.items()]
+        return [_checksum(work.lake.stream(sql, {name: run.versions[name]})) for name, sql in queries.items()]
 
     *earlier, last = scope.spans()
     spans = [*(span for span in earlier if driving(work.published, span) != driving(work.run, span)), last]
     rewritten = [day for span in spans for day in range(*span)]
     runs = (range(*span) for span in Scope(scope.read).spans())
     return Scope(tuple(rewritten), tuple(day for run in runs if not set(run).isdisjoint(rewritten) for day in run))
+
+
+def _checksum(rows: pa.RecordBatchReader) -> int:
+    """Of rows in any order, a batch at a time. As floats, numbers hash alike in batches with and without nulls."""
+    fields = [field.with_type(pa.float64()) if pa.types.is_integer(field.type) else field for field in rows.schema]
+    hashes = (hash_pandas_object(batch.cast(pa.schema(fields)).to_pandas(), index=False) for batch in rows)
+    return sum(int(of_batch.to_numpy().sum()) for of_batch in hashes) % 2**64
 
 
 def _years(scope: Scope) -> list[int] | None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
 
@@ -14,15 +13,15 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from fleetrisk.config.columns import SOURCE_COLUMNS
 from fleetrisk.config.fingerprint import fingerprint
 from fleetrisk.errors import InputError
-from fleetrisk.lake import delta, quality
+from fleetrisk.lake import quality
 from fleetrisk.lake.capacities import capacities
+from fleetrisk.lake.cross_checks import cross_check
 from fleetrisk.lake.deliveries import Deliveries
-from fleetrisk.lake.features import vehicle_years
-from fleetrisk.lake.inputs import feature_inputs
 from fleetrisk.lake.inventory import identities, identity_of, new_records
 from fleetrisk.lake.plan import Plan
-from fleetrisk.lake.staging import Staging
+from fleetrisk.lake.staging import Staged, Staging
 from fleetrisk.lake.workspace import DELIVERED, Workspace
+from fleetrisk.lake.years import commit_vehicle_years
 from fleetrisk.lake.zones import with_zone, zones_of
 from fleetrisk.sources import REJECTS, Piece, Tally, checked_tallies, group_pieces, read
 from fleetrisk.telematics.records import FATES
@@ -37,11 +36,13 @@ _EPOCH = date(1970, 1, 1)
 
 
 def commit_vendor_trips(
-    work: Workspace, plan: Plan, found: Deliveries, new_vehicles: DataFrame | None, outdated: list[int]
+    work: Workspace, plan: Plan, found: Deliveries, vehicles: DataFrame | None, outdated: list[int]
 ) -> date | None:
     """Redoes the trips that start on or after the first UTC day that has changed, and returns that day."""
     for layer in plan.layers:
         load_layer(layer)
+    if vehicles is None and work.config.sources.vehicles:
+        vehicles = work.table("vehicles")
     days = outdated + _deliver(work, found)
     levels = named_levels({name for file in work.files if file["source"] == "trips" for name in file["columns"]})
     work.note("vendor", "levels", levels)
@@ -50,14 +51,17 @@ def commit_vendor_trips(
     if not days:
         return None
     since = _EPOCH + timedelta(min(days))
-    vehicles = new_vehicles if new_vehicles is not None or not work.config.sources.vehicles else work.table("vehicles")
+    cross_check(work, found.present, plan.layers, vehicles)
     with work.step("Writing trips"):
         rows, recent = _ranked(work.table(TABLE)), f"start_time >= TIMESTAMP'{since}'"
         counts = _by_day(rows.where(recent))
         trips = _with_driving_since_rest(work, rows.where("place = 1")).where(recent)
         work.commit("trips", _as_trips(work, trips, vehicles, plan.layers, levels), recent if min(days) else None)
         work.commit("vehicle_days", counts, f"day >= DATE'{since}'" if min(days) else None)
-    _commit_years(work, (since - timedelta(1)).year if min(days) else None)
+    last = max(days + [day for file in work.files if file["source"] == "trips" for day in file["days"][-1:]])
+    years = range((since - timedelta(1)).year, (_EPOCH + timedelta(last + 1)).year + 1) if min(days) else None
+    commit_vehicle_years(work, years)
+    quality.commit_ping_years(work, years)
     return since
 
 
@@ -82,12 +86,9 @@ def _deliver(work: Workspace, found: Deliveries) -> list[int]:
         if not any(file["rows"] for file in work.files if file["source"] == "trips"):
             raise InputError(f"sources.trips: {found.files[0].name} holds no rows; did its export fail?")
         work.replace_rejects(withdrawn, new)
-        rows = work.staged("sources/trips", DELIVERED_TRIPS)
-        if staying and not withdrawn:
-            work.run.versions[TABLE] = delta.append(work.lake, TABLE, rows)
-        else:
-            ids = ", ".join(repr(file["file_id"]) for file in (*withdrawn, *new))
-            work.commit(TABLE, rows, f"file_id IN ({ids})" if staying else None)
+        rows, ids = Staged("sources/trips", DELIVERED_TRIPS), [repr(file["file_id"]) for file in (*withdrawn, *new)]
+        where = f"file_id IN ({', '.join(ids)})" if staying and withdrawn else None
+        work.commit(TABLE, rows, where, append=bool(staying) and not withdrawn)
     return [day for file in (*withdrawn, *new) for day in file["days"]]
 
 
@@ -162,15 +163,5 @@ def _as_trips(
         for batch in batches:
             yield from vendor_trip_table(pa.table(batch), rules, layers, levels).to_batches()
 
-    # In time order, so that a later build rewrites only the files of its days.
-    rows = rows.select(*DELIVERED_TRIPS.names[1:], "timezone", "kg", "driven_ms").orderBy("start_time")
+    rows = rows.select(*DELIVERED_TRIPS.names[1:], "timezone", "kg", "driven_ms")
     return rows.mapInArrow(convert, from_arrow_schema(TRIPS))
-
-
-def _commit_years(work: Workspace, first: int | None) -> None:
-    with work.step("Summing trips into vehicle years"):
-        inputs = feature_inputs(work.spark, work.lake, work.run, with_vehicles=False)
-        years = None if first is None else f"year >= {first}"
-        inputs = replace(inputs, trips=inputs.trips.where(years or "true"), vehicle_days=inputs.vehicle_days.limit(0))
-        work.commit("vehicle_years", vehicle_years(inputs), years)
-    quality.commit_ping_years(work, None)

@@ -1,6 +1,5 @@
 """One build's view of the lake: the staged rows, the table versions so far, and the way back."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property

@@ -2,7 +2,9 @@
 
 import glob
 import re
+import stat
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +42,8 @@ def part_listing(folder: Path, part: Part) -> list[Listed]:
 def listing(folder: Path, pattern: str) -> list[Listed]:
     found = _on_s3(folder, pattern) if on_s3(pattern) else _on_disk(folder, pattern)
     if [file.path for file in found] != [locate(folder, pattern)]:
-        for parent in {parent for own in {file.path.parent for file in found} for parent in (own, *own.parents)}:
+        one_of_each_folder = {str(file.path).rpartition("/")[0]: file.path for file in found}
+        for parent in {parent for path in one_of_each_folder.values() for parent in path.parents}:
             if is_delta_table(parent):
                 raise InputError(f"{parent} is a Delta table, whose files include deleted rows: give that as `path`")
     return found
@@ -52,12 +55,17 @@ def no_match(folder: Path, source: str, pattern: str) -> InputError:
 
 def _on_disk(folder: Path, pattern: str) -> list[Listed]:
     if (target := locate(folder, pattern)).is_file():
-        paths = [target]
+        root, matches = target.parent, [target.name]
     else:
         root, pattern = (target, "**") if target.is_dir() else (folder, str(Path(pattern).expanduser()))
-        matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-        paths = sorted(root / match for match in matches if not _is_hidden(match, pattern) and (root / match).is_file())
-    return [Listed(path, status.st_size, status.st_mtime_ns) for path in paths for status in [path.stat()]]
+        found = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+        matches = sorted((match for match in found if not _is_hidden(match, pattern)), key=lambda one: one.split("/"))
+    listed = []
+    for path in (root / match for match in matches):
+        with suppress(FileNotFoundError):  # a broken link, or a file that has just expired
+            if stat.S_ISREG((status := path.stat()).st_mode):
+                listed.append(Listed(path, status.st_size, status.st_mtime_ns))
+    return listed
 
 
 def _on_s3(folder: Path, pattern: str) -> list[Listed]:
@@ -77,4 +85,4 @@ def _on_s3(folder: Path, pattern: str) -> list[Listed]:
 
 
 def _is_hidden(match: str, pattern: str) -> bool:
-    return any(step.startswith(_HIDDEN) for step in set(Path(match).parts) - set(Path(pattern).parts))
+    return any(step.startswith(_HIDDEN) and step not in pattern.split("/") for step in match.split("/"))
