@@ -8,7 +8,7 @@ import pytest
 from fleetrisk.config.pricing import Scoring
 from fleetrisk.parallel import serial_map
 from fleetrisk.studies.pricing.experience import Experience, NoPricing, typed
-from fleetrisk.studies.pricing.forecasts import Backtest, Plan, level_costs
+from fleetrisk.studies.pricing.forecasts import Backtest, Plan
 from fleetrisk.studies.pricing.recipe import price
 from fleetrisk.telematics.catalogue import RATIOS
 from studies.insured import RATE_EFFECTS, arrow, insured
@@ -64,6 +64,24 @@ def test_which_days_and_claims_count():
     assert data.steps["in claim_features"] == sum(n for step, n in data.steps.items() if "left out" in step) + 6
 
 
+def test_a_paid_claim_beside_its_vehicle_s_cover_counts_and_one_far_from_any_does_not():
+    tables = insured(2, 5)
+    tables["vehicle_months"] = tables["vehicle_months"].drop([4, 6, 8, 1, 3])  # one lapses in March, as one joins
+    days = {"V000000": ["03-31", "04-01"], "V000001": ["01-31", "02-01"], "stranger": ["02-02"]}
+    table = pd.DataFrame([(name, f"2023-{day}") for name in days for day in days[name]], columns=["vehicle_id", "date"])
+    tables["claim_features"] = table.assign(
+        claim_id=list("abcde"),
+        date=pd.to_datetime(table.date).dt.date,
+        incurred=1.0,
+        loss_level="minor",
+        exclusion="outside cover",
+    )
+    data = experience(tables, rules=Scoring(claims_from=date(2023, 1, 1)))
+    hit = data.frame[data.counts > 0]
+    assert list(zip(hit["vehicle_id"], hit["month"].dt.month, strict=True)) == [("V000000", 2), ("V000001", 3)]
+    assert list(data.steps.values()) == [5, 5, 3, 2]
+
+
 def test_cover_from_before_the_claims_record_is_no_exposure():
     tables = insured()
     tables["claim_features"] = tables["claim_features"].query("date >= @pd.Timestamp('2023-04-01').date()")
@@ -71,22 +89,25 @@ def test_cover_from_before_the_claims_record_is_no_exposure():
     assert data.counts.sum() / data.exposure.sum() == pytest.approx(5, rel=0.1)
 
 
-def test_no_forecast_knows_its_own_period_or_a_later_one():
+def test_no_forecast_knows_its_own_vehicles_its_period_or_a_later_one():
     data = experience(insured(200))
-    folds = data.forward_folds(3)
-    assert [str(data.start_of(fold))[:7] for fold in folds] == ["2023-04", "2023-05", "2023-06"]
-    start, later = data.start_of(folds[0]), data.frame["month"] > data.start_of(folds[0])
-    claims = data.claims[(data.claims["date"] < start) | (data.claims.index % 2 == 0)]
+    folds, months, vehicles = data.forward_folds(3), data.frame["month"], data.frame["vehicle_id"]
+    assert [months[fold.test].dt.month.unique().tolist() for fold in folds] == [[4]] * 3 + [[5]] * 3 + [[6]] * 3
+    assert sorted(np.concatenate([fold.test for fold in folds])) == np.flatnonzero(months.dt.month >= 4).tolist()
+    fold = folds[1]
+    unknown = (months.dt.month >= 4) | vehicles.isin(vehicles[fold.test])
+    hidden = unknown.to_numpy()[data.claims["row"]]
+    claims = data.claims.assign(incurred=data.claims["incurred"].mask(hidden, 1e7))
     other = replace(
         data,
-        frame=data.frame.assign(km_per_day=data.frame["km_per_day"].mask(later, 1)),
-        claims=claims.assign(incurred=claims["incurred"].mask(claims["date"] >= start, 1e7)),
+        frame=data.frame.assign(km_per_day=data.frame["km_per_day"].mask(unknown & ~months.index.isin(fold.test), 1)),
+        claims=claims[~hidden | (claims.index % 2 == 0)],
     )
     plans = [Plan(model, FEATURES, RULES) for model in ("glm", "lightgbm", "gamma_glm")]
-    first, second = (Backtest(own, folds[:1], 0, serial_map).forecasts(plans)[0] for own in (data, other))
+    first, second = (Backtest(own, [fold], 0, serial_map).forecasts(plans)[0] for own in (data, other))
     for plan in plans:
         np.testing.assert_array_equal(first[plan], second[plan])
-    assert level_costs(data, start, RULES) == level_costs(other, start, RULES)
+    pd.testing.assert_frame_equal(other.claims_before(fold), data.claims[~hidden])
 
 
 def test_planted_rates_come_back_and_telematics_adds_to_the_attributes():
@@ -110,6 +131,15 @@ def test_where_nothing_is_planted_nothing_is_claimed():
     assert not [text for text, tone in result.findings if tone == "good"]
 
 
+def test_recognising_the_vehicles_that_claimed_earns_telematics_nothing():
+    tables, rng = insured(300, 12, 2, claims_a_year=8, on_rate=0, on_level=0), np.random.default_rng(2)
+    claims = tables["claim_features"]
+    proneness = pd.Series(rng.beta(0.6, 1.2, 300), sorted(tables["vehicle_months"]["vehicle_id"].unique()))
+    tables["claim_features"] = claims[rng.random(len(claims)) < claims["vehicle_id"].map(proneness)]
+    # With a vehicle's earlier months among those it learns from, LightGBM gets a Gini of 0.15.
+    assert priced(tables).tables["frequency_leaderboard"]["gini_low"].max() <= 0
+
+
 def test_vehicles_without_a_receiver_move_no_model_s_level():
     tables = insured()
     months, claims = tables["vehicle_months"], tables["claim_features"]
@@ -125,5 +155,10 @@ def test_vehicles_without_a_receiver_move_no_model_s_level():
 def test_too_short_a_history_and_immature_claims_are_named():
     with pytest.raises(NoPricing, match=r"in 1 such month: supply a longer history"):
         experience(insured(months=1)).forward_folds(3)
+    with pytest.raises(NoPricing, match="supply a larger fleet"):
+        tables = insured(3, claims_a_year=300)
+        experience(
+            tables | {"claim_features": tables["claim_features"].query("vehicle_id == 'V000000'")}
+        ).forward_folds(3)
     with pytest.raises(NoPricing, match="immature_days"):
         experience(insured(months=1), date(2022, 12, 1))

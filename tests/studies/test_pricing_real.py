@@ -37,8 +37,9 @@ def priced(book):
     frame = cover.assign(month=month, vehicle_id=pd.Categorical(cover.owner), trips=0, history_days=0)
     level = np.searchsorted([1000, 5000], amounts)
     claims = pd.DataFrame({"date": month.to_numpy()[rows], "incurred": amounts, "row": rows, "level": level})
+    claims["vehicle_id"] = cover.owner.to_numpy()[rows]
     data = Experience(
-        frame, cover.Exposure.to_numpy(), np.ones(len(frame), bool), claims, {"count toward cost": len(rows)}
+        frame, cover.Exposure.to_numpy(), np.ones(len(frame), bool), claims, {"count toward frequency": len(rows)}
     )
     test = Backtest(data, data.forward_folds(2), 0, serial_map)
     earlier = [np.bincount(level[np.isin(rows, fold.train)]) for fold in test.folds]

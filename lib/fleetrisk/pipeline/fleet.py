@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,12 @@ from fleetrisk.config.columns import LOSS_LEVELS
 from fleetrisk.config.study import LossLevel
 from fleetrisk.errors import FleetriskError
 from fleetrisk.parallel import Map
+from fleetrisk.pipeline.hindsight import with_hindsight
 from fleetrisk.prepare.history import KM_PER_DAY, Shrinkage
 from fleetrisk.registry import Bundle
 from fleetrisk.registry.scoring import for_a_fleet
 from fleetrisk.store import Lake, Run
+from fleetrisk.studies import Sample, draw_sample
 from fleetrisk.studies.outcome import Finding, Outcome
 from fleetrisk.studies.pricing.experience import Experience, NoPricing, typed
 from fleetrisk.studies.pricing.forecasts import Backtest
@@ -44,28 +46,42 @@ class Fleet:
     test: Backtest | None = None
     priced: Priced | None = None
 
+    @classmethod
+    def of(cls, config: Config, lake: Lake, build: Run, claims: pa.Table) -> Self | None:
+        """None where the config's study scores no fleet."""
+        study = config.study
+        return (
+            cls(config, study, lake, build, claims) if config.scores_a_fleet and isinstance(study, LossLevel) else None
+        )
+
     def _query(self, sql: str, table: str) -> pa.Table:
         self.versions[table] = self.build.versions[table]
         return self.lake.query(sql, {table: self.versions[table]})
 
     @cached_property
+    def _years(self) -> pa.Table:
+        return self._query("SELECT * FROM vehicle_years ORDER BY vehicle_id, year", "vehicle_years")
+
+    @cached_property
     def shrinkage(self) -> Shrinkage:
         """Toward the whole fleet's driving, and not the claimants': so it holds nothing of the claims to be tested."""
-        years = self._query("SELECT * FROM vehicle_years ORDER BY vehicle_id, year", "vehicle_years")
-        return Shrinkage.fit(years.to_pandas(), self.config.scoring)
+        return Shrinkage.fit(self._years.to_pandas(), self.config.scoring)
 
-    def shrunk_claims(self) -> pa.Table:
-        table = self.claims
+    def sample(self) -> Sample:
+        """Of the claims, with their driving shrunk."""
+        table, built = self.claims, self.build.facts["features"]
         shrunk = self.shrinkage.apply(table.select([*self.shrinkage.credible, *self.shrinkage.centres]).to_pandas())
         for name in self.shrinkage.centres:
             table = table.set_column(table.column_names.index(name), name, pa.array(shrunk[name], from_pandas=True))
-        return table
+        return with_hindsight(draw_sample(table, self.study, built), self.claims, self._years, self.study, built)
 
     def completed(self, bundle: Bundle, recipe: SeverityRecipe, spread: Map) -> Bundle:
         try:
             features = self._features()
             data = self._experience(features)
-            test = Backtest(data, data.forward_folds(self.config.scoring.folds), self.study.seed, spread)
+            test = Backtest(
+                data, data.forward_folds(self.config.scoring.folds, self.study.seed), self.study.seed, spread
+            )
             driving = [*self.build.facts["features"]["ratios"], KM_PER_DAY]
             self.priced = price(test, features, driving, self.config.scoring, lambda: self._chances(test, recipe))
         except NoPricing as lack:
@@ -125,15 +141,15 @@ class Fleet:
 
     def _chances(self, test: Backtest, recipe: SeverityRecipe) -> list[np.ndarray]:
         """Of each level, for each fold's tested months, by the severity recipe as it would have been fitted then."""
-        data, starts = test.data, [test.data.start_of(fold) for fold in test.folds]
+        data = test.data
         with progress.step("Fitting severity on earlier claims"):
             claims = DatedClaims.of(self.claims, self.study, self.build.facts["features"], recipe.features, "date")
             try:
-                fits = claims.fits_before(recipe, starts, test.spread)
+                fits = claims.fits_before(recipe, test)
             except FleetriskError as error:
                 text = f"The out-of-time test of expected loss uses class shares, as early claims fit no more: {error}."
                 self.findings.append(Finding(text, "warning"))
-                earlier = (data.claims["level"][data.claims["date"] < start] for start in starts)
+                earlier = (data.claims_before(fold)["level"] for fold in test.folds)
                 shares = (np.bincount(levels, minlength=len(LOSS_LEVELS)) / len(levels) for levels in earlier)
                 return [np.tile(own, (len(fold.test), 1)) for own, fold in zip(shares, test.folds, strict=True)]
             frames = (recipe.shrinkage.apply(data.frame.iloc[fold.test]) for fold in test.folds)

@@ -20,6 +20,8 @@ from fleetrisk.prepare.history import status_codes
 DAYS_A_YEAR = 365.25
 LEAST_CLAIMS = 30
 """To learn from, and again to test on."""
+VEHICLE_PARTS = 3
+TOO_EARLY, UNCOVERED = "before the first month with exposure", "no exposure within a month of them"
 
 
 class NoPricing(InputError):
@@ -40,7 +42,7 @@ class Experience:
     scorable: np.ndarray
     """Where scoring would have given a number. The other rows count as having no history."""
     claims: pd.DataFrame
-    """Every paid and mature claim: its `date`, `incurred`, `level`, and `row` in the frame, or -1."""
+    """Every paid and mature claim: its `vehicle_id`, `date`, `incurred`, `level`, and `row` in the frame, or -1."""
     steps: dict[str, int]
 
     @classmethod
@@ -79,9 +81,16 @@ class Experience:
         }.items():
             steps[f"left out: {step}"] = int(gone[listed.index].sum())
             listed = listed[~gone[listed.index]]
-        paid = listed[["date", "incurred", "row"]].assign(level=pd.Index(LOSS_LEVELS).get_indexer(listed["loss_level"]))
+        paid = listed[["vehicle_id", "date", "incurred", "row"]].assign(
+            level=pd.Index(LOSS_LEVELS).get_indexer(listed["loss_level"])
+        )
+        early = paid["date"] < max(first, frame["month"].to_numpy()[0])
+        for months_away in -1, 1:  # a claim that was paid just outside cover was a risk of that cover
+            if (beside := ~early & (paid["row"] < 0)).any():
+                paid.loc[beside, "row"] = _rows_of(paid[beside], frame, months_away)
         placed = int((paid["row"] >= 0).sum())
-        steps |= {"count toward cost": len(paid), "in no month with exposure": len(paid) - placed}
+        steps |= {"count toward cost": len(paid), TOO_EARLY: int(early.sum())}
+        steps[UNCOVERED] = len(paid) - placed - steps[TOO_EARLY]
         steps = {step: count for step, count in steps.items() if count} | {"count toward frequency": placed}
         return cls(frame, days[order] / DAYS_A_YEAR, scorable, paid, steps)
 
@@ -101,13 +110,18 @@ class Experience:
         """Sums of an amount for each `placed` claim."""
         return np.bincount(self.placed["row"], amounts, len(self.frame))
 
-    def start_of(self, fold: Fold) -> np.datetime64:
-        return self.frame["month"].to_numpy()[fold.test[0]]
+    def may_teach(self, fold: Fold, vehicles: pd.Series, dates: np.ndarray) -> np.ndarray:
+        """Which of these claims the fold may learn from: earlier ones, of vehicles that it does not test."""
+        tested = vehicles.isin(self.frame["vehicle_id"].iloc[fold.test].unique()).to_numpy()
+        return ~tested & (dates < self.frame["month"].to_numpy()[fold.test[0]])
 
-    def forward_folds(self, at_most: int) -> list[Fold]:
-        """The later half of the months in periods, each predicted from all months before it.
+    def claims_before(self, fold: Fold) -> pd.DataFrame:
+        return self.claims[self.may_teach(fold, self.claims["vehicle_id"], self.claims["date"].to_numpy())]
 
-        A vehicle's earlier months do train the fold that tests it, as they do the model that scores it.
+    def forward_folds(self, at_most: int, seed: int = 0) -> list[Fold]:
+        """The later half of the months in periods, and the vehicles in parts, with a fold for each pair.
+
+        It learns from the earlier months of other vehicles, or a model could score by recognising those that claimed.
         """
         month = np.unique(self.frame["month"], return_inverse=True)[1]
         claims = np.bincount(month, self.counts * self.scorable)
@@ -121,16 +135,23 @@ class Experience:
             )
         first = np.clip(scored[len(scored) // 2], possible[0], possible[-1])
         tested = scored[scored >= first]
-        return [
-            Fold(number, np.flatnonzero(month < period[0]), np.flatnonzero(np.isin(month, period) & self.scorable))
-            for number, period in enumerate(np.array_split(tested, min(at_most, len(tested))))
-        ]
+        vehicles, counts, folds = self.vehicles, self.counts, list[Fold]()
+        part = (np.random.default_rng(seed).permutation(vehicles.max() + 1) % VEHICLE_PARTS)[vehicles]
+        for period in np.array_split(tested, min(at_most, len(tested))):
+            due = np.isin(month, period) & self.scorable
+            for own in np.unique(part[due]):
+                test = due & (part == own)
+                train = (month < period[0]) & ~np.isin(vehicles, vehicles[test])
+                folds.append(Fold(len(folds), np.flatnonzero(train), np.flatnonzero(test)))
+        if not all(counts[fold.train].any() for fold in folds):
+            raise NoPricing("too few vehicles have claims to learn from some and test on others: supply a larger fleet")
+        return folds
 
 
-def _rows_of(claims: pd.DataFrame, months: pd.DataFrame) -> np.ndarray:
+def _rows_of(claims: pd.DataFrame, months: pd.DataFrame, months_away: int = 0) -> np.ndarray:
     """Each claim's vehicle-month, or -1."""
     places = pd.MultiIndex.from_arrays([months["vehicle_id"].astype(object), _months(months["month"])])
-    return places.get_indexer(pd.MultiIndex.from_arrays([claims["vehicle_id"], _months(claims["date"])]))
+    return places.get_indexer(pd.MultiIndex.from_arrays([claims["vehicle_id"], _months(claims["date"]) + months_away]))
 
 
 def _outside_filter(claims: pd.DataFrame, months: pd.DataFrame) -> pd.Series:

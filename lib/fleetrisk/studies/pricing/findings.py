@@ -7,6 +7,7 @@ import pandas as pd
 from fleetrisk.models.frequency import FLAT
 from fleetrisk.models.frequency.model import TITLES
 from fleetrisk.studies.outcome import Finding
+from fleetrisk.studies.pricing.experience import UNCOVERED
 from fleetrisk.studies.pricing.tables import OURS, USUAL
 
 _FEW_CLAIMS = 100
@@ -24,10 +25,10 @@ def about_pricing(tables: Mapping[str, pd.DataFrame], failures: Mapping[str, str
         )
         found.append(Finding(text, "good" if shown else "warning"))
     steps = tables["pricing_claims"].set_index("step")["claims"]
-    if (unplaced := steps.get("in no month with exposure", 0)) > 0.05 * steps["count toward cost"]:
+    if (unplaced := steps.get(UNCOVERED, 0)) > 0.05 * steps["count toward frequency"]:
         text = (
-            f"{unplaced:,} of {steps['count toward cost']:,} paid claims fall in no month with exposure: before the "
-            "pings, or without a cover period. They count toward cost, but not toward frequency."
+            f"{unplaced:,} paid claims are of vehicles with no cover within a month of them, so they count toward "
+            "cost but not toward frequency. Does sources.vehicles list every vehicle, and its earlier cover periods?"
         )
         found.append(Finding(text, "warning"))
     return found + [Finding(f"A {TITLES[model]} failed: {reason}", "warning") for model, reason in failures.items()]

@@ -1,10 +1,11 @@
-"""What each model, fitted on the months before a period, says of that period."""
+"""What each model, fitted on other vehicles' earlier months, says of the months that a fold tests."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from lightgbm.basic import LightGBMError
 
 from fleetrisk.config.columns import LOSS_LEVELS
@@ -25,8 +26,7 @@ class Plan(NamedTuple):
     rules: Scoring
 
 
-def level_costs(data: Experience, before: np.datetime64 | None, rules: Scoring) -> LevelCosts:
-    claims = data.claims if before is None else data.claims[data.claims["date"] < before]
+def level_costs(claims: pd.DataFrame, rules: Scoring) -> LevelCosts:
     return LevelCosts.fit(claims["incurred"].to_numpy(), claims["level"].to_numpy(), len(LOSS_LEVELS), rules)
 
 
@@ -36,7 +36,7 @@ def fit_plan(job: tuple[Plan, Fold], data: Experience, seed: int) -> RateModel:
     if model == "gamma_glm":
         claims = data.placed[np.isin(data.placed["row"], fold.train)]
         rows, exposure = claims["row"].to_numpy(), np.ones(len(claims))
-        outcome = level_costs(data, data.start_of(fold), rules).smoothed(claims["incurred"].to_numpy())
+        outcome = level_costs(data.claims_before(fold), rules).smoothed(claims["incurred"].to_numpy())
     frame = data.frame[list(dict.fromkeys([*features, "trips", "history_days"]))].iloc[rows]
     seed = seed_for(seed, fold.number, model)
     return RateModel.fit(

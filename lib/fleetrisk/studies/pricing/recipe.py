@@ -57,22 +57,22 @@ def price(
         return min(plans, key=lambda plan: judged.draws(named[plan], "deviance")[0])
 
     chosen, plain_best = best_of([flat, *rivals]), best_of(plain or [flat])
-    costs = [level_costs(data, data.start_of(fold), rules) for fold in test.folds]
+    earlier = [data.claims_before(fold) for fold in test.folds]
+    costs = [level_costs(own, rules) for own in earlier]
     per_claim = np.concatenate([chances @ own.means for chances, own in zip(chances_by_fold(), costs, strict=True)])
     amounts = data.placed["incurred"].to_numpy()
     smoothed = [data.per_row(own.smoothed(amounts))[fold.test] for own, fold in zip(costs, test.folds, strict=True)]
     losses = test.outcomes(np.concatenate(smoothed))
-    means = [data.claims["incurred"][data.claims["date"] < data.start_of(fold)].mean() for fold in test.folds]
     prices = {OURS: made[chosen] * per_claim}
     for name, (frequency, cost) in {USUAL: (poisson, gamma), ATTRIBUTES: (plain_best, plain_gamma)}.items():
         if frequency in made and cost in made:
             prices[name] = made[frequency] * made[cost]
-    prices[FLEET] = made[flat] * test.by_fold(means)
+    prices[FLEET] = made[flat] * test.by_fold([own["incurred"].mean() for own in earlier])
 
     with progress.step("Fitting claim frequency on all months"):
         final, effects = _final_fits(test, chosen, poisson if poisson in made else None)
         judged_losses = Judged.of(prices, losses, seed_for(test.seed, "losses"))
-    pricing = Pricing(final, level_costs(data, None, rules))
+    pricing = Pricing(final, level_costs(data.claims, rules))
     rates = {OURS: made[chosen], ATTRIBUTES: made[plain_best]}
     results = {
         "frequency_leaderboard": tables.frequency_leaderboard(judged, chosen.model, [p.model for p in rivals]),
@@ -94,9 +94,9 @@ def _final_fits(test: Backtest, chosen: Plan, explaining: Plan | None) -> tuple[
     everything = Fold(-1, np.arange(len(test.data.frame)), np.arange(0))
     plans = list(dict.fromkeys(filter(None, (chosen, explaining))))
     fits = list(test.spread(fit_plan, [(plan, everything) for plan in plans], test.data, test.seed))
-    return fits[0], next(
-        test.spread(frequency_effects, fits[-1:], test.data, test.seed)
-    ) if explaining else pd.DataFrame()
+    if not explaining:
+        return fits[0], pd.DataFrame()
+    return fits[0], next(test.spread(frequency_effects, fits[-1:], test.data, test.seed))
 
 
 def _metrics(results: Mapping[str, pd.DataFrame]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""A severity recipe, fitted again on the claims before a date."""
+"""A severity recipe, fitted again on the claims that a fold may learn from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ from fleetrisk.evaluate.predictor import Predictor
 from fleetrisk.parallel import Map
 from fleetrisk.prepare.history import Shrinkage
 from fleetrisk.studies import loss_level
+from fleetrisk.studies.pricing.forecasts import Backtest
 from fleetrisk.studies.sample import draw_sample
 
 _PLACE = "place in the table"
@@ -34,13 +35,14 @@ class DatedClaims:
     data: Dataset
     times: np.ndarray
     history: pd.DataFrame
+    """With each claim's `vehicle_id`, where it has one."""
 
     @classmethod
     def of(
         cls, table: pa.Table, study: LossLevel, built: Mapping[str, Any], features: Sequence[str], time: str
     ) -> Self:
         """The study's own rows, with these features whether or not it would use them."""
-        history = [name for name in ("trips", "history_days") if name in table.column_names]
+        history = [name for name in ("trips", "history_days", "vehicle_id") if name in table.column_names]
         # A sample has an order of its own, so each row carries its place along.
         table = table.sort_by([(name, "ascending") for name in (time, *history, study.target)])
         numbered = table.append_column(_PLACE, pa.array(np.arange(len(table))))
@@ -57,8 +59,10 @@ class DatedClaims:
             loss_level.adopt_wgan(experiment, recipe.study)
         return experiment
 
-    def fits_before(self, recipe: SeverityRecipe, starts: Sequence[np.datetime64], spread: Map) -> list[Predictor]:
-        folds = [Fold(number, np.flatnonzero(self.times < at), np.arange(0)) for number, at in enumerate(starts)]
+    def fits_before(self, recipe: SeverityRecipe, test: Backtest) -> list[Predictor]:
+        taught = (test.data.may_teach(fold, self.history["vehicle_id"], self.times) for fold in test.folds)
+        folds = [Fold(number, np.flatnonzero(rows), np.arange(0)) for number, rows in enumerate(taught)]
+        spread = test.spread
         treated = self.experiment(recipe, folds, recipe.study.seed, spread).treated(recipe.candidate.treatment)
         running = [spread(fit_candidate, [recipe.candidate], fold, recipe.study.seed) for fold in treated]
         return [next(fit) for fit in running]
