@@ -3,7 +3,7 @@
     python bench/score.py [--vehicles N] [--spark]
 
 The bare side encodes the same features and calls the same fits' own predictions. With --spark both read the features
-from Delta and write Delta; ours also ranks the fleet and joins the ranks of the run before.
+from Delta and write Delta; ours also stages the features, ranks the fleet, joins the run before and measures drift.
 """
 
 import argparse
@@ -11,7 +11,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from datetime import date
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -30,7 +32,7 @@ from fleetrisk.store import Lake
 from fleetrisk.telematics.catalogue import RATIOS
 from harness import hardware, measure, print_table
 
-RULES, BATCH = Scoring(), 10_000
+RULES, BATCH, YESTERDAY = Scoring(), 10_000, date(2025, 1, 1)
 FEATURES = [*RATIOS, "age", "tonnage", "body_type"]
 PAIRS = {"ordered logit, Poisson GLM": ("ordered_logit", "glm"), "LightGBM for both": ("lightgbm", "lightgbm")}
 
@@ -79,11 +81,22 @@ def in_memory(stored: bytes, count: int, ours: bool) -> tuple[float, np.ndarray]
         return time.process_time() - started, losses
 
 
+def write_lake(lake: Lake, count: int) -> None:
+    frame = fleet(count, 1)
+    before = frame[["vehicle_id"]].assign(
+        as_of=YESTERDAY, run_id="", rank=np.arange(count, dtype=np.int32), expected_loss=frame["km_per_day"]
+    )
+    for name, rows in ("features", frame), ("issued_scores", before):
+        lake.write(name, pa.Table.from_pandas(rows), "overwrite")
+
+
 def in_spark(stored: bytes, folder: Path, ours: bool) -> tuple[float, np.ndarray]:
     from pyspark import cloudpickle
 
     from fleetrisk.lake import delta, score_rows
+    from fleetrisk.lake.score_tasks import RANKED, SCORES, Issued, ScoreJob
     from fleetrisk.lake.session import session
+    from fleetrisk.lake.staging import Staging
 
     cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import this script
 
@@ -99,15 +112,17 @@ def in_spark(stored: bytes, folder: Path, ours: bool) -> tuple[float, np.ndarray
     features = delta.read(spark, lake, "features", 0).selectExpr(
         "*", "current_date() AS as_of", "'' AS run_id", "0D AS km", "0D AS ping_interval_s", "0D AS unobserved_share"
     )
-    before = features.selectExpr("vehicle_id", "as_of", "int(vehicle_id) AS rank", "km_per_day AS expected_loss")
-    for rows, previous in (features.limit(1000), before.limit(1000)), (features, before):  # the first warms Spark up
+    for rows in features.limit(1000), features:  # the first warms Spark up
         started = time.perf_counter()
         if ours:
-            scores = score_rows.ranked(score_rows.score_rows(rows, bundle, RULES, 0.3), previous, 1)
+            job = ScoreJob(Staging(folder / uuid4().hex), stored, 1, RULES, 0.3)
+            score_rows.stage_scores(rows, job)
+            score_rows.rank_scores(spark, job, Issued(lake, 0, YESTERDAY, ""))
+            lake.write("scores", pa.RecordBatchReader.from_batches(SCORES, job.staging.batches(RANKED)), "overwrite")
         else:
             needed = ["vehicle_id", "trips", "history_days", *bundle.fleet_features]
             scores = rows.select(needed).mapInArrow(predict, "vehicle_id string, expected_loss double")
-        delta.replace(lake, "scores", scores)
+            delta.replace(lake, "scores", scores)
     seconds = time.perf_counter() - started
     return seconds, lake.query("SELECT expected_loss FROM scores ORDER BY vehicle_id", {"scores": None})[0].to_numpy()
 
@@ -119,7 +134,7 @@ def main() -> None:
     options, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         if options.spark:
-            Lake(Path(folder)).write("features", pa.Table.from_pandas(fleet(options.vehicles, 1)), "overwrite")
+            write_lake(Lake(Path(folder)), options.vehicles)
         run, source = (in_spark, Path(folder)) if options.spark else (in_memory, options.vehicles)
         for title, pair in PAIRS.items():
             stored = trained(*pair).to_bytes()

@@ -6,14 +6,14 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 import fleetrisk
 from fleetrisk import registry
 from fleetrisk.errors import InputError
+from fleetrisk.pipeline.models import promote
 from fleetrisk.registry.scoring import Scorer
-from fleetrisk.store import Lake, Run, last_build, last_run, record
+from fleetrisk.store import Lake, last_build, last_run
 from studies.insured import trained
 from traces import Trace, configure
 
@@ -79,8 +79,14 @@ def test_months_of_cover_on_paper(config, table):
     pd.testing.assert_series_equal(months.loc[7, shared].dropna(), claim[shared].dropna(), check_names=False)
 
 
+@pytest.fixture
+def own(config, tmp_path):
+    return config.model_copy(update={"lake": shutil.copytree(config.lake, tmp_path / "lake"), "reports": tmp_path})
+
+
 @pytest.mark.slow
-def test_scores_are_ranked_kept_and_never_doubled(config, monkeypatch):
+def test_scores_are_ranked_kept_and_never_doubled(own, monkeypatch):
+    config = own
     lake, bundle = Lake(config.lake), trained("ordered_logit", "glm", ("late_night_count_ratio", "income"))
     bundle = registry.Bundle(
         bundle.levels, last_build(lake).facts["features"]["fingerprint"], bundle.severity, bundle.fleet
@@ -93,17 +99,6 @@ def test_scores_are_ranked_kept_and_never_doubled(config, monkeypatch):
         rows = lake.query(f"SELECT * FROM {name} WHERE as_of = '{as_of}'", {name: None})
         return rows.to_pandas().set_index("vehicle_id").sort_index()
 
-    # As the first release left them: with fewer columns, and without the other two tables.
-    old = {
-        "vehicle_id": ["steady"],
-        "as_of": [date(2023, 2, 1)],
-        "expected_loss": pa.nulls(1, "double"),
-        "model_version": [0],
-        "run_id": ["old"],
-    }
-    versions = {"scores": lake.write("scores", pa.table(old), "overwrite")}
-    record(lake, Run("score", versions=versions, facts={"study": "loss_level", "as_of": "2023-02-01"}))
-
     past = fleetrisk.score(config, date(2023, 3, 1))
     assert "no forecast" in past.cautions[0]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
@@ -113,7 +108,7 @@ def test_scores_are_ranked_kept_and_never_doubled(config, monkeypatch):
     assert (today.as_of, fleetrisk.score(config).run_id) == (date(2023, 3, 20), today.run_id)
     for name in "scores", "issued_scores", "score_features":
         runs = lake.read(name).to_pandas()["run_id"].value_counts().to_dict()
-        assert runs == {past.run_id: 5, today.run_id: 5} | ({"old": 1} if name == "scores" else {})
+        assert runs == {past.run_id: 5, today.run_id: 5}
 
     before, now = read("scores", past.as_of), read("scores", today.as_of)
     assert now["status"].to_dict() == {
@@ -146,22 +141,31 @@ def test_scores_are_ranked_kept_and_never_doubled(config, monkeypatch):
     )
 
 
-def test_a_model_of_other_vehicles_and_a_date_of_another_study_are_refused(config, tmp_path):
-    config = config.model_copy(update={"lake": shutil.copytree(config.lake, tmp_path / "lake")})
+def study_of(config, name, **provenance):
     lake = Lake(config.lake)
     bundle = replace(trained("class_shares", None), fingerprint=last_build(lake).facts["features"]["fingerprint"])
+    registry.register(lake, name, bundle, beats_guess=False, metrics={}, provenance=provenance)
+    return config.model_copy(update={"study": config.study.model_copy(update={"name": name})})
 
-    def study(name, **provenance):
-        model = registry.register(lake, name, bundle, beats_guess=False, metrics={}, provenance=provenance)
-        return config.model_copy(update={"study": config.study.model_copy(update={"name": name})}), model
 
-    trucks, model = study("trucks", features={"vehicle_filter": "tonnage > 12"})
-    with pytest.raises(InputError, match="another vehicle_filter"):
-        fleetrisk.score(trucks)
-    theirs = pa.table({"as_of": [date(2023, 3, 20)], "model_version": [model.version]})
-    record(lake, Run("score", versions={"scores": lake.write("scores", theirs, "overwrite")}))
-    with pytest.raises(InputError, match="study trucks has scored 2023-03-20"):
-        fleetrisk.score(study("vans")[0])
+def test_a_model_of_other_vehicles_neither_scores_nor_is_promoted(own):
+    trucks = study_of(own, "trucks", features={"vehicle_filter": "tonnage > 12"})
+    for job in fleetrisk.score, lambda config: promote(config, 1):
+        with pytest.raises(InputError, match="another vehicle_filter"):
+            job(trucks)
+
+
+def test_of_two_studies_the_older_keeps_a_date_and_both_stay_retrievable(own):
+    older, newer, lake = study_of(own, "older"), study_of(own, "newer"), Lake(own.lake)
+    runs, shown = [], []
+    for config in newer, older, newer:
+        runs.append(fleetrisk.score(config))
+        shown.append(lake.read("scores")["run_id"].to_pylist())
+    assert shown == [[runs[at].run_id] * 5 for at in (0, 1, 1)]
+    assert sorted(lake.read("issued_scores")["run_id"].to_pylist()) == sorted(run.run_id for run in runs * 5)
+    assert ["the older one, older" in " ".join(run.cautions) for run in runs] == [False, True, True]
+    assert fleetrisk.score(newer).run_id == runs[2].run_id
+    assert '"riskiest_vehicles"' in fleetrisk.write_report(newer).with_name("results.json").read_text()
 
 
 @pytest.mark.slow

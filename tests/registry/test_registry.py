@@ -15,12 +15,16 @@ from fleetrisk.errors import FleetriskError, InputError
 from fleetrisk.evaluate.loop import Candidate, Experiment
 from fleetrisk.registry import Bundle
 from fleetrisk.registry.results import load_results, save_results
-from fleetrisk.store import Lake
+from fleetrisk.store import Lake, Run
 from studies.planted import claims, sample_of
 
 CLAIMS = claims(200, strength=2)
 FORMAT_1 = Path(__file__).with_name("format_1")
 """A lake written by release 0.1.0. Never write it again: every later release must read it as it is."""
+
+
+def built(fingerprint, **settings):
+    return Run("build", facts={"features": {"fingerprint": fingerprint, "settings": settings}})
 
 
 def trained(model, seed=0):
@@ -98,13 +102,13 @@ def test_only_the_first_model_promotes_itself_and_rollbacks_go_back_in_turn(tmp_
         (3, False),
     ]
     for version in 3, 2, 2:
-        assert registry.promote(lake, "s", version, "first").promoted_by == getpass.getuser()
-    assert [registry.rollback(lake, "s", "first").version for _ in range(2)] == [3, 1]
+        assert registry.promote(lake, "s", version, built("first")).promoted_by == getpass.getuser()
+    assert [registry.rollback(lake, "s", built("first")).version for _ in range(2)] == [3, 1]
     assert registry.promoted(lake, "s").version == 1
     with pytest.raises(InputError, match="no earlier"):
-        registry.rollback(lake, "s", "first")
+        registry.rollback(lake, "s", built("first"))
     with pytest.raises(InputError, match="no model 9: choose from 1, 2, 3"):
-        registry.promote(lake, "s", 9, "first")
+        registry.promote(lake, "s", 9, built("first"))
 
 
 def test_retraining_adds_no_version_and_studies_are_apart(tmp_path, bundles):
@@ -120,7 +124,7 @@ def test_a_model_of_other_feature_definitions_gives_way_and_cannot_return(tmp_pa
     register(lake, bundles[0])
     assert register(lake, replace(bundles[0], fingerprint="second")).promoted
     with pytest.raises(InputError, match="defined differently"):
-        registry.rollback(lake, "s", "second")
+        registry.rollback(lake, "s", built("second"))
     assert (register(lake, bundles[0]).version, registry.promoted(lake, "s").version) == (1, 1)
 
 

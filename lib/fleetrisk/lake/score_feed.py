@@ -10,12 +10,14 @@ from fleetrisk.store import Lake, Run
 _WEEKS_BACK = 4
 _FEW_VEHICLES = 5
 """So many may well all be parked at once."""
+_MOST_COUNTED = 100_000
+"""An exact count holds every id. The estimate is within about 1%."""
 
 
 class FeedStopped(InputError):
     def __init__(self, sign: str) -> None:
         super().__init__(
-            f"the feed has stopped: {sign}. The last scores stay as they are. Restore the pings and build again; "
+            f"the feed has stopped: {sign}. The last scores stay as they are. Restore the feed and build again; "
             "if this is expected, raise scoring.feed_days, or set scoring.least_feed_share to 0"
         )
 
@@ -25,8 +27,13 @@ def check_feed(lake: Lake, build: Run, as_of: date, newest: date, rules: Scoring
 
     def heard(before: date) -> int:
         days = f"day >= '{before - timedelta(rules.feed_days)}' AND day < '{before}'"
-        sql = f"SELECT count(DISTINCT vehicle_id) FROM vehicle_days WHERE {days} AND kept > 0"
-        return lake.query(sql, {"vehicle_days": build.versions["vehicle_days"]})[0][0].as_py()
+        sql = f"SELECT {{}} FROM vehicle_days WHERE {days} AND kept > 0"
+
+        def count(how: str) -> int:
+            return lake.query(sql.format(how), {"vehicle_days": build.versions["vehicle_days"]})[0][0].as_py()
+
+        about = count("approx_distinct(vehicle_id)")
+        return about if about > _MOST_COUNTED else count("count(DISTINCT vehicle_id)")
 
     if not rules.least_feed_share:
         return []

@@ -66,6 +66,8 @@ def _scores(lake: Lake, scoring: Run) -> Tables:
         "in_use": model.promoted,
     }
     told = {"scoring_model": [scored_by], "drift": scoring.facts.get("drift", [])}
+    if scoring.facts.get("table") == "issued_scores":
+        return told | score_tables(lake, scoring.versions["issued_scores"], as_of, scoring.facts["issued_by"])
     return told | score_tables(lake, scoring.versions["scores"], as_of)
 
 

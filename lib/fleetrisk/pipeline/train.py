@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from fleetrisk import progress, registry
 from fleetrisk.cluster import ray_map
@@ -15,9 +17,9 @@ from fleetrisk.evaluate.fitting import Candidate, fit_candidate
 from fleetrisk.evaluate.journal import kept_in
 from fleetrisk.evaluate.preparation import prepare_fold
 from fleetrisk.models.catalogue import GUESS
+from fleetrisk.parallel import Map
 from fleetrisk.pipeline.fleet import Fleet
-from fleetrisk.pipeline.hindsight import with_hindsight
-from fleetrisk.pipeline.models import feature_fingerprint, standing, study_of
+from fleetrisk.pipeline.models import standing, study_of
 from fleetrisk.pipeline.promotion import challenge, severity_recipe
 from fleetrisk.pipeline.reporting import draw_report
 from fleetrisk.registry.results import Records, records_of, save_results
@@ -47,25 +49,17 @@ def train(config: Config) -> Trained:
             raise InputError(
                 f"the config's sources, rules or query are not those that {table} was built with: run `fleetrisk build`"
             )
-        run, built = Run("train", versions={table: build.versions[table]}), build.facts.get("features", {})
+        run = Run("train", versions={table: build.versions[table]})
         with progress.step(f"Reading {table}"):
-            rows, fleet = lake.read(table, run.versions[table]), None
-            if config.scores_a_fleet and isinstance(study, LossLevel):
-                fleet = Fleet(config, study, lake, build, rows)
-            sample = draw_sample(fleet.shrunk_claims() if fleet else rows, study, built)
-            sample = with_hindsight(sample, rows, study, lake, build)
+            rows = lake.read(table, run.versions[table])
+            fleet = Fleet.of(config, lake, build, rows)
+            sample = fleet.sample() if fleet else draw_sample(rows, study, build.facts.get("features", {}))
         with ray_map() as spread, kept_in(lake.root / "_unfinished" / study.name) as journal:
-            outcome, bundle, contest = RECIPES[study.kind](sample, study, spread), None, None
-            if outcome.selected and isinstance(study, LossLevel):
-                outcome = _with_fallback(outcome, sample, study)
-            if outcome.selected:
-                bundle = registry.Bundle(study.levels, feature_fingerprint(build), outcome.selected.predictor)
-            if outcome.selected and bundle and isinstance(study, LossLevel):
-                recipe = severity_recipe(bundle, outcome.selected.evidence, study, fleet.shrinkage if fleet else None)
-                if fleet:
-                    bundle = fleet.completed(bundle, recipe, spread)
-                    outcome, run.versions = fleet.added_to(outcome), run.versions | fleet.versions
-                contest = challenge(lake, bundle, recipe, rows, built, fleet, spread)
+            outcome, contest = RECIPES[study.kind](sample, study, spread), None
+            bundle = _bundle_of(outcome, study, build) if outcome.selected else None
+            if bundle and isinstance(study, LossLevel):
+                outcome, bundle, contest = _for_promotion(outcome, sample, study, rows, lake, build, fleet, spread)
+        run.versions |= fleet.versions if fleet else {}
 
         results = save_results(lake, {"findings": pd.DataFrame(outcome.findings)} | outcome.tables)
         run.facts = {"study": study.name, "kind": study.kind, "results": results}
@@ -89,6 +83,33 @@ def train(config: Config) -> Trained:
         record(lake, run)  # first, as the model may be in use even if its report cannot be written
         report = draw_report(config, run)
     return Trained({name: records_of(table) for name, table in outcome.tables.items()}, model, report, findings)
+
+
+def _bundle_of(outcome: Outcome, study: Study, build: Run) -> registry.Bundle:
+    assert outcome.selected is not None
+    fingerprint = build.facts.get("features", {}).get("fingerprint", "")  # a query on other tables has none
+    return registry.Bundle(study.levels, fingerprint, outcome.selected.predictor)
+
+
+def _for_promotion(
+    outcome: Outcome,
+    sample: Sample,
+    study: LossLevel,
+    rows: pa.Table,
+    lake: Lake,
+    build: Run,
+    fleet: Fleet | None,
+    spread: Map,
+) -> tuple[Outcome, registry.Bundle, dict[str, Any] | None]:
+    """A model of loss levels may fall back, gains a fleet's prices, and is set against the one in use."""
+    outcome = _with_fallback(outcome, sample, study)
+    assert outcome.selected is not None
+    bundle = _bundle_of(outcome, study, build)
+    recipe = severity_recipe(bundle, outcome.selected.evidence, study, fleet.shrinkage if fleet else None)
+    if fleet:
+        bundle = fleet.completed(bundle, recipe, spread)
+        outcome = fleet.added_to(outcome)
+    return outcome, bundle, challenge(lake, bundle, recipe, rows, build.facts.get("features", {}), fleet, spread)
 
 
 def _with_fallback(outcome: Outcome, sample: Sample, study: LossLevel) -> Outcome:

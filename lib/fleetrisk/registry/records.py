@@ -17,7 +17,7 @@ from fleetrisk.errors import FleetriskError, InputError
 from fleetrisk.prepare.stored import StaleModelError
 from fleetrisk.registry import artifacts
 from fleetrisk.registry.bundle import Bundle
-from fleetrisk.store import Lake
+from fleetrisk.store import Lake, Run
 
 TABLE = "models"
 FORMAT_VERSION = 1
@@ -70,6 +70,14 @@ class ModelRecord:
     def fits_filter(self, vehicle_filter: str | None) -> bool:
         """A model of some vehicles knows nothing of the others."""
         return self.provenance.get("features", {}).get("vehicle_filter") in (None, vehicle_filter)
+
+    def require_fit(self, build: Run) -> None:
+        """Refuses a build whose features the model cannot score."""
+        built, remedy = build.facts.get("features", {}), "build with the earlier settings, or run `fleetrisk train`"
+        if self.fingerprint != built.get("fingerprint", ""):
+            raise InputError(f"model {self.version} has features or loss levels defined differently: {remedy}")
+        if not self.fits_filter(built.get("settings", {}).get("vehicle_filter")):
+            raise InputError(f"model {self.version} was trained under another vehicle_filter: {remedy}")
 
 
 def models(lake: Lake, study: str | None = None) -> list[ModelRecord]:
@@ -146,18 +154,17 @@ def register(
     return _append(lake, study, version, events)
 
 
-def promote(lake: Lake, study: str, version: int, fingerprint: str) -> ModelRecord:
-    """`fingerprint` is that of the lake's features now."""
-    record = _usable(lake, study, version, fingerprint)
+def promote(lake: Lake, study: str, version: int, build: Run) -> ModelRecord:
+    record = _usable(lake, study, version, build)
     return _append(lake, study, version, [] if record.promoted else [("promoted", {"reason": "requested"})])
 
 
-def rollback(lake: Lake, study: str, fingerprint: str) -> ModelRecord:
+def rollback(lake: Lake, study: str, build: Run) -> ModelRecord:
     """Undoes the last promotion. Repeating it goes further back."""
     history = _promotions(_log(lake), study)
     if len(history) < 2:
         raise InputError(f"study {study} has no earlier promoted model to go back to")
-    earlier = _usable(lake, study, history[-2]["version"], fingerprint)
+    earlier = _usable(lake, study, history[-2]["version"], build)
     return _append(lake, study, earlier.version, [("rolled_back", {"from_version": history[-1]["version"]})])
 
 
@@ -170,16 +177,12 @@ def _is_stale(lake: Lake, record: ModelRecord) -> bool:
     return False
 
 
-def _usable(lake: Lake, study: str, version: int, fingerprint: str) -> ModelRecord:
+def _usable(lake: Lake, study: str, version: int, build: Run) -> ModelRecord:
     known = {record.version: record for record in models(lake, study)}
     if version not in known:
         remedy = f"choose from {', '.join(map(str, known))}" if known else "run `fleetrisk train` first"
         raise InputError(f"study {study} has no model {version}: {remedy}")
-    if known[version].fingerprint != fingerprint:
-        raise InputError(
-            f"model {version} was trained on features that were defined differently, so it cannot score: "
-            "build with the earlier settings first, or train again"
-        )
+    known[version].require_fit(build)
     return known[version]
 
 

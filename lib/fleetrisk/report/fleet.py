@@ -12,6 +12,7 @@ from fleetrisk.telematics.catalogue import RATIOS
 
 RISKIEST = 20
 SCORE_BINS = 50
+_MOST_RANKED = 100_000
 QUANTILES = {"p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
 _SHOWN = (
     *("vehicle_id", "p_major", "p_general", "p_minor", "km", "trips", "ping_interval_s", "unobserved_share"),
@@ -37,17 +38,18 @@ def ratio_tables(lake: Lake, version: int) -> Tables:
     return {"ratio_distributions": records_of(pd.DataFrame(rows, columns=["ratio", "vehicle_years", *QUANTILES]))}
 
 
-def score_tables(lake: Lake, version: int, as_of: str) -> Tables:
-    held = lake.query("SELECT * FROM scores LIMIT 0", {"scores": version}).column_names
-    # Scores that an earlier release issued lack some columns.
+def score_tables(lake: Lake, version: int, as_of: str, run_id: str | None = None) -> Tables:
+    """Of `scores`, or of that run in `issued_scores`."""
+    table, own = ("issued_scores", f" AND run_id = '{run_id}'") if run_id else ("scores", "")
+    held = lake.query(f"SELECT * FROM {table} LIMIT 0", {table: version}).column_names
     lacking = "".join(f", CAST(NULL AS DOUBLE) AS {name}" for name in _SHOWN if name not in held)
 
     def query(sql: str) -> Records:
         views = (
-            f"WITH day AS (SELECT *{lacking} FROM scores WHERE as_of = DATE '{date.fromisoformat(as_of)}'), "
+            f"WITH day AS (SELECT *{lacking} FROM {table} WHERE as_of = DATE '{date.fromisoformat(as_of)}'{own}), "
             "scored AS (SELECT *, coalesce(expected_loss, p_major) AS score FROM day WHERE p_major IS NOT NULL) "
         )
-        return records_of(lake.query(views + sql, {"scores": version}).to_pandas(integer_object_nulls=True))
+        return records_of(lake.query(views + sql, {table: version}).to_pandas(integer_object_nulls=True))
 
     def distribution(column: str, name: str, top: float) -> Records:
         bins = query(
@@ -60,7 +62,7 @@ def score_tables(lake: Lake, version: int, as_of: str) -> Tables:
             for row in bins
         ]
 
-    [highest], shown = query("SELECT max(expected_loss) AS loss FROM scored"), ", ".join(_SHOWN)
+    [highest], shown = query("SELECT max(expected_loss) AS loss, count(*) AS n FROM scored"), ", ".join(_SHOWN)
     return {
         "riskiest_vehicles": query(f"SELECT {shown} FROM scored ORDER BY score DESC, vehicle_id LIMIT {RISKIEST}"),
         "rising_vehicles": query(
@@ -69,18 +71,24 @@ def score_tables(lake: Lake, version: int, as_of: str) -> Tables:
         "score_statuses": query("SELECT status, count(*) AS vehicles FROM day GROUP BY 1 ORDER BY 2 DESC, 1"),
         "score_distribution": distribution("p_major", "p_major", 1.0),
         "loss_distribution": distribution("expected_loss", "loss", highest["loss"]) if highest["loss"] else [],
-        "feed_correlations": [row for measure in _FEED_BANDS for row in query(_rank_correlation(measure))],
+        "feed_correlations": [
+            row for measure in _FEED_BANDS for row in query(_rank_correlation(measure, highest["n"]))
+        ],
         "scores_by_feed": [row for measure in _FEED_BANDS for row in query(_by_band(measure))],
     }
 
 
-def _rank_correlation(measure: str) -> str:
+def _rank_correlation(measure: str, vehicles: int) -> str:
+    """Ranking holds every row, so a large fleet is sampled by the hash of its ids."""
+    sampled = f" AND md5(vehicle_id) < '{16**8 * _MOST_RANKED // vehicles:08x}'" if vehicles > _MOST_RANKED else ""
+
     def midrank(column: str) -> str:
         return f"rank() OVER (ORDER BY {column}) + (count(*) OVER (PARTITION BY {column}) - 1) / 2.0"
 
     return (
         f"SELECT '{measure}' AS measure, count(*) AS vehicles, round(corr(x, y), 6) AS rank_correlation "
-        f"FROM (SELECT {midrank(measure)} AS x, {midrank('score')} AS y FROM scored WHERE {measure} IS NOT NULL)"
+        f"FROM (SELECT {midrank(measure)} AS x, {midrank('score')} AS y FROM scored "
+        f"WHERE {measure} IS NOT NULL{sampled})"
     )
 
 

@@ -11,13 +11,12 @@ from uuid import uuid4
 import pyarrow as pa
 
 from fleetrisk.errors import FleetriskError, InputError
-from fleetrisk.store.lock import confirm_lock
 from fleetrisk.store.tables import KEEP_LOG, Lake
 
 FORMAT_VERSION = 1
 """Of every table that a run's row names."""
 
-_UPKEEP = ("OPTIMIZE", "VACUUM START", "VACUUM END")
+_UPKEEP = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES")
 """Commits that change no row."""
 _SCHEMA = pa.schema(
     {
@@ -60,24 +59,32 @@ def restore(lake: Lake, versions: Mapping[str, int]) -> None:
     for table, published in versions.items():
         if lake.version(table) in (None, published):
             continue
-        newest = lake.open(table)
+        newest = lake.for_commit(table)
+        assert newest is not None
         written = next((c["version"] for c in newest.history() if c.get("operation") not in _UPKEEP), published)
         if written > published and lake.data_files(table, written) != lake.data_files(table, published):
-            confirm_lock(lake.root)
             newest.restore(published, post_commithook_properties=KEEP_LOG)
 
 
-def last_run(lake: Lake, job: str) -> Run | None:
+def _finished(lake: Lake, job: str, limit: str = "") -> list[Run]:
+    """Newest first."""
     if lake.version("runs") is None:
-        return None
+        return []
     sql = f"""SELECT * FROM runs WHERE job = '{job}' OR format_version > {FORMAT_VERSION}
-        ORDER BY format_version > {FORMAT_VERSION} DESC, finished_at DESC LIMIT 1"""
-    if not (rows := lake.query(sql, {"runs": None}).to_pylist()):
-        return None
-    [row] = rows
-    if (newest := row["format_version"]) > FORMAT_VERSION:
+        ORDER BY format_version > {FORMAT_VERSION} DESC, finished_at DESC {limit}"""
+    rows = lake.query(sql, {"runs": None}).to_pylist()
+    if rows and (newest := rows[0]["format_version"]) > FORMAT_VERSION:
         raise FleetriskError(f"{lake.root} has format {newest}, and this release reads up to {FORMAT_VERSION}: upgrade")
-    return Run(job, row["run_id"], row["started_at"], json.loads(row["versions"]), json.loads(row["facts"]))
+    return [Run(job, r["run_id"], r["started_at"], json.loads(r["versions"]), json.loads(r["facts"])) for r in rows]
+
+
+def last_run(lake: Lake, job: str) -> Run | None:
+    return next(iter(_finished(lake, job, "LIMIT 1")), None)
+
+
+def runs_of_study(lake: Lake, job: str, study: str) -> list[Run]:
+    """Newest first. Several studies may share a lake."""
+    return [run for run in _finished(lake, job) if run.facts.get("study") == study]
 
 
 def last_build(lake: Lake) -> Run:

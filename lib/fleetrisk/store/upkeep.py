@@ -9,12 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake.exceptions import DeltaError
 
-from fleetrisk.store.lock import confirm_lock
 from fleetrisk.store.runs import last_run
-from fleetrisk.store.tables import KEEP_LOG, Lake
+from fleetrisk.store.tables import FILE_BYTES, KEEP_LOG, Lake
 
-FILE_BYTES = 16 << 20
-"""Small enough that a late ping rewrites little besides its own days."""
 MOST_SMALL_FILES = 32
 RETENTION = timedelta(days=7)
 """For which a replaced file stays, for readers that began before it was replaced."""
@@ -26,12 +23,10 @@ def compact(lake: Lake) -> list[str]:
     tables = {table for job in ("build", "score") if (run := last_run(lake, job)) for table in run.versions}
     compacted = []
     for name in sorted(tables.union(_APPENDED)):
-        if lake.version(name) is None:
+        if (table := lake.for_commit(name)) is None:
             continue
-        table = lake.open(name)
         sizes = pa.table(table.get_add_actions())["size_bytes"]
         if len(sizes.filter(pc.less(sizes, FILE_BYTES // 2))) > MOST_SMALL_FILES:
-            confirm_lock(lake.root)
             table.optimize.compact(target_size=FILE_BYTES, post_commithook_properties=KEEP_LOG)
             compacted.append(name)
     return compacted
@@ -40,10 +35,10 @@ def compact(lake: Lake) -> list[str]:
 def vacuum(lake: Lake, retention: timedelta = RETENTION) -> None:
     """Spares the versions of the last build, of each study's last scoring, and of every training."""
     for name, versions in _versions_in_use(lake).items():
-        if (newest := lake.version(name)) is None:
+        if (table := lake.for_commit(name)) is None:
             continue
-        confirm_lock(lake.root)
-        lake.open(name).vacuum(
+        newest = table.version()
+        table.vacuum(
             retention // timedelta(hours=1),
             dry_run=False,
             enforce_retention_duration=False,
