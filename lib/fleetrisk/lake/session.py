@@ -21,8 +21,10 @@ from pyspark.sql import SparkSession
 from fleetrisk import progress
 from fleetrisk.config.places import on_s3, s3_endpoint
 from fleetrisk.errors import FleetriskError, InputError
+from fleetrisk.lake.delta import FEW_FILES
 from fleetrisk.lake.jars import delta_jars, java, s3_jars
 from fleetrisk.store import Lake
+from fleetrisk.store.tables import PROPERTIES
 
 _AT_START = {
     # Workers keep freed buffers: asking the system for fresh pages costs more than filling them.
@@ -39,10 +41,8 @@ _EVERYWHERE = {
     "spark.sql.execution.arrow.maxBytesPerBatch": "8m",
     # Every Delta reader can open tables without these.
     "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
-    # Statistics on the leading id and time columns are all that file skipping uses.
-    "spark.databricks.delta.properties.defaults.dataSkippingNumIndexedCols": "4",
-    # A version that a run names may be older than the 30 days for which Delta keeps its log.
-    "spark.databricks.delta.properties.defaults.enableExpiredLogCleanup": "false",
+    **{f"spark.databricks.delta.properties.defaults.{name}": value for name, value in PROPERTIES.items()},
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": str(FEW_FILES),
 }
 _ONE_MACHINE = {
     "spark.driver.host": "127.0.0.1",

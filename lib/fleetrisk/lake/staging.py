@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -13,12 +14,24 @@ from fleetrisk.config.places import drafted, for_arrow
 _ROW_GROUP = 100_000
 
 
+class Staged(NamedTuple):
+    name: str
+    schema: pa.Schema
+
+
 @dataclass(frozen=True)
 class Staging:
     folder: Path
 
     def files(self, table: str) -> list[Path]:
         return sorted((self.folder / table).glob("[!.]*.parquet"))
+
+    def count(self, table: str) -> int:
+        rows = 0
+        for path in self.files(table):
+            with for_arrow(path) as file:
+                rows += pyarrow.parquet.read_metadata(file).num_rows
+        return rows
 
     def read(self, table: str, schema: pa.Schema) -> pa.Table:
         tables = [schema.empty_table()]
@@ -27,11 +40,17 @@ class Staging:
                 tables.append(pyarrow.parquet.ParquetFile(file).read().cast(schema))
         return pa.concat_tables(tables)
 
+    def batches(self, table: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        for path in self.files(table):
+            with for_arrow(path) as file:
+                yield from pyarrow.parquet.ParquetFile(file, pre_buffer=False).iter_batches(columns=columns)
+
     @contextmanager
     def writer(self, table: str, task: str, schema: pa.Schema) -> Iterator["Rows"]:
         """A retried task replaces its first attempt's file, and a failed one leaves none."""
+        text = [field.name for field in schema if field.type == pa.string()]
         with drafted(self.folder / table / f"{task}.parquet") as draft:
-            with pyarrow.parquet.ParquetWriter(draft, schema, write_statistics=False) as file:
+            with pyarrow.parquet.ParquetWriter(draft, schema, write_statistics=False, use_dictionary=text) as file:
                 rows = Rows(file)
                 yield rows
                 rows.flush()

@@ -60,7 +60,7 @@ def pack_capacities(rows: pa.RecordBatch, buckets: int) -> pa.RecordBatch:
     present, starts = np.unique(bucket[order], return_index=True)
     rows, records = rows.take(order), np.empty(len(order), CAPACITY)
     records["since"], records["kg"] = rows["since"].to_numpy(), rows["kg"].to_numpy(False)
-    records["timezone"] = rows["timezone"].fill_null("").to_numpy(False) if "timezone" in rows.schema.names else ""
+    records["timezone"] = rows["timezone"].fill_null("").to_numpy(False)
     edges = np.append(starts, len(order)).astype(np.int32)
     names = pa.ListArray.from_arrays(edges, rows["vehicle_id"].cast(pa.string()))
     return _blocks(present, np.full(len(present), CAPACITY_SLICE), np.zeros(len(present), int), names, records, edges)
