@@ -10,7 +10,6 @@ from fleetrisk.evaluate.folds import seed_for
 from fleetrisk.evaluate.journal import Entry, digest
 from fleetrisk.evaluate.preparation import PreparedFold
 from fleetrisk.models.learner import Rows
-from fleetrisk.prepare.encoding import Encoding, Inputs
 from fleetrisk.prepare.imputation import source_of
 from fleetrisk.prepare.selection import forest_importance
 
@@ -97,16 +96,13 @@ def _inherited_weights(synthetic: Entry, fold: PreparedFold) -> np.ndarray:
 def treat(job: tuple[Treatment, Entry | None, Entry | None], fold: PreparedFold) -> PreparedFold:
     """`job` also holds what `synthesise` and `rank_columns` gave, where the treatment needs them."""
     treatment, synthetic, ranking = job
-    kept = list(range(len(fold.encoding.columns)))
+    train, test, kept = fold.train, fold.test, list(range(len(fold.encoding.columns)))
     if ranking:
         best = set(ranking["features"][: treatment.keep])
         kept = [place for place, name in enumerate(fold.encoding.features) if source_of(name) in best]
-    encoding = Encoding([fold.encoding.columns[place] for place in kept])
-
+        train, test = replace(train, inputs=train.inputs.only(kept)), test.only(kept)
+    encoding = test.encoding
     inherited = _inherited_weights(synthetic, fold) if synthetic else np.empty(0)
-
-    def narrowed(inputs: Inputs) -> Inputs:
-        return encoding.expand(inputs.values[:, kept]) if ranking else inputs
 
     def balanced(rows: Rows) -> Rows:
         if not synthetic:
@@ -120,12 +116,11 @@ def treat(job: tuple[Treatment, Entry | None, Entry | None], fold: PreparedFold)
             return filled
         return replace(filled, weights=np.r_[rows.weights, inherited[new]]).weighted_to(filled.shares)
 
-    train = replace(fold.train, inputs=narrowed(fold.train.inputs))
     return replace(
         fold,
         encoding=encoding,
         train=train,
-        test=narrowed(fold.test),
+        test=test,
         identity=digest(fold.identity, treatment, kept, synthetic and synthetic["values"]),
         balanced=(balanced(train[: fold.holdout_start]), balanced(train)) if synthetic or treatment.weights else None,
     )

@@ -1,6 +1,5 @@
 """The ordered logit as a predictor: every term stays in, and a ridge penalty shares effects among collinear ones."""
 
-import warnings
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -9,6 +8,7 @@ from scipy.special import expit
 
 from fleetrisk.errors import FleetriskError
 from fleetrisk.models.learner import Rows, Settings
+from fleetrisk.models.ordinal.problems import quietly
 from fleetrisk.prepare.encoding import Inputs
 
 STRENGTHS = 4.0 ** np.arange(-2, 4)
@@ -20,9 +20,9 @@ _LEAST_BETWEEN = 0.05
 
 
 def _coefficients(rows: Rows, target: np.ndarray, alpha: float) -> tuple[list[float], list[float]]:
-    from fleetrisk.models import FitWarning, OrdinalRegression
+    from fleetrisk.models import OrdinalRegression
 
-    with warnings.catch_warnings(action="ignore", category=FitWarning):  # a term may be constant in these rows
+    with quietly():  # a term may be constant in these rows
         model = OrdinalRegression(alpha=alpha, weight_type=None if rows.weights is None else "survey")
         fit = model.fit(rows.inputs.design, target, sample_weight=rows.weights)
     if not fit.converged_:

@@ -35,6 +35,13 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
+def as_groups(labels: pd.Series) -> np.ndarray:
+    """Counted from 0. A row without a label is a group by itself."""
+    codes = pd.factorize(labels)[0]
+    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+    return codes
+
+
 def require_columns(frame: pd.DataFrame, names: list[str]) -> None:
     if absent := [name for name in names if name not in frame]:
         raise InputError(f"the model needs columns that the table lacks: {', '.join(absent)}")
@@ -142,6 +149,10 @@ class Inputs:
     def categorical(self) -> list[int]:
         """The columns of `values` that hold codes."""
         return [place for place, column in enumerate(self.encoding.columns) if isinstance(column, Category)]
+
+    def only(self, places: list[int]) -> "Inputs":
+        """With just the features at these places."""
+        return Inputs(self.values[:, places], Encoding([self.encoding.columns[place] for place in places]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The design is several times as large and quickly made, so it does not travel."""

@@ -1,7 +1,6 @@
 """Injury levels of the drivers in a crash: Bayesian ordered probits with and without an effect of the crash."""
 
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from fleetrisk import progress
 from fleetrisk.config.study import Hierarchical
 from fleetrisk.errors import InputError
 from fleetrisk.models.bayes.probit import BayesianOrderedProbit, compare_fits, fit_together
-from fleetrisk.models.ordinal.problems import FitWarning
+from fleetrisk.models.ordinal.problems import quietly
 from fleetrisk.parallel import Map
 from fleetrisk.studies.complete_rows import complete_rows, describe
 from fleetrisk.studies.hierarchical_findings import findings_of
@@ -35,11 +34,13 @@ def run(sample: Sample, study: Hierarchical, spread: Map) -> Outcome:
         name: BayesianOrderedProbit(group_effect=None if name == "none" else name, random_state=study.seed, **settings)
         for name in study.models
     }
-    _quietly(fit_together, list(fits.values()), rows.frame, rows.target, rows.groups, map=spread)
+    with quietly():
+        fit_together(list(fits.values()), rows.frame, rows.target, rows.groups, map=spread)
     with progress.step("Comparing the models"):
         assessed = dict(zip(fits, spread(_assess, list(fits.values())), strict=True))
     fits = {name: fit for name, (fit, _) in assessed.items()}
-    comparison = _quietly(compare_fits, fits).reset_index().astype({"unreliable_groups": int})
+    with quietly():
+        comparison = compare_fits(fits).reset_index().astype({"unreliable_groups": int})
     comparison["selected"] = comparison["model"] == _preferred(comparison)
 
     def of_each(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -59,12 +60,6 @@ def run(sample: Sample, study: Hierarchical, spread: Map) -> Outcome:
     }
     problems = {name: fit.problems_ for name, fit in fits.items()}
     return Outcome(leaks + findings_of(tables, problems, study), tables)
-
-
-def _quietly(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)  # each becomes a finding
-        return function(*arguments, **options)
 
 
 def _assess(fit: BayesianOrderedProbit) -> tuple[BayesianOrderedProbit, pd.DataFrame]:

@@ -1,6 +1,5 @@
 """An unpenalised ordered logit on a study's real rows, with errors that allow for its groups and weights."""
 
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +10,8 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from fleetrisk.evaluate.loop import Dataset
-from fleetrisk.models import FitWarning, OrdinalRegression
-from fleetrisk.models.ordinal.problems import Problem
+from fleetrisk.models import OrdinalRegression
+from fleetrisk.models.ordinal.problems import Problem, quietly
 from fleetrisk.studies.terms import Terms
 
 MIN_CLUSTERS = 30
@@ -22,11 +21,6 @@ _REMEDIES = {
     "separation": "Merge rare categories or levels, or leave that predictor out with study.exclude.",
     "non_convergence": "Merge rare categories or levels, or use fewer features.",
 }
-
-
-def quietly() -> warnings.catch_warnings:
-    """The report shows a fit's problems instead."""
-    return warnings.catch_warnings(action="ignore", category=FitWarning)
 
 
 def widened_p_values(p_values: pd.Series, factors: pd.Series) -> pd.Series:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from fleetrisk.config.study import Moderation, Study, Validated
 from fleetrisk.errors import InputError
 from fleetrisk.evaluate.loop import Dataset
-from fleetrisk.prepare.encoding import MIN_ROWS, Encoding, as_categories
+from fleetrisk.prepare.encoding import MIN_ROWS, Encoding, as_categories, as_groups
 from fleetrisk.studies.roles import EXPLAINS, SCORES, UNUSED, Role, assign_roles, is_number, is_of_claims
 from fleetrisk.studies.weights import apply_weights, require_nested, weights_in
 
@@ -138,10 +138,7 @@ def _levels(column: pa.ChunkedArray, study: Study) -> np.ndarray:
 
 
 def _groups(table: pa.Table, group: str | None) -> np.ndarray:
-    """A row without a group is one by itself."""
-    codes = np.full(len(table), -1) if group is None else pd.factorize(table[group].to_pandas())[0]
-    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
-    return codes
+    return np.arange(len(table)) if group is None else as_groups(table[group].to_pandas())
 
 
 def _times(column: pa.ChunkedArray, name: str) -> np.ndarray:

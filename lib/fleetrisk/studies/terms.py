@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fleetrisk.evaluate.loop import Dataset
+from fleetrisk.models.learner import effective_rows
 from fleetrisk.prepare.collinearity import EXACT, thin
 from fleetrisk.prepare.encoding import Category, Encoding, Number, Term
 from fleetrisk.telematics.catalogue import FAMILIES, MEASURES, ratio_name
@@ -135,7 +136,7 @@ def choose_terms(data: Dataset, vif_limit: float) -> Elimination:
 
 def _effective_rows(data: Dataset) -> float:
     """Kish's size for unequal weights, and Whitehead's for an ordinal target: a rare level shrinks it."""
-    rows = len(data.target) if data.weights is None else data.weights.sum() ** 2 / (data.weights**2).sum()
+    rows = len(data.target) if data.weights is None else effective_rows(data.weights)
     return rows * (1 - (data.shares**3).sum())
 
 

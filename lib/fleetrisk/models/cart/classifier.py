@@ -19,6 +19,7 @@ from fleetrisk.models.cart import pruning
 from fleetrisk.models.cart.columns import Column, describe
 from fleetrisk.models.cart.growing import Limits, Ranked, grow
 from fleetrisk.models.cart.tree import LEAF, Tree
+from fleetrisk.prepare.encoding import as_groups
 
 FORMAT = 1
 _CHOICES = {"loss": ("brier", "misclassification"), "rule": ("least", "one_se")}
@@ -161,9 +162,8 @@ class CARTClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"groups has {len(groups)} values, but X has {len(target)} rows.")
         if not isinstance(self.cv, Integral):
             return check_cv(self.cv).split(target, target, groups)
-        # Groups are dealt out in order of the rarest class that each holds. A row without a group is one by itself.
-        group = np.full(len(target), -1) if groups is None else pd.factorize(pd.Series(groups))[0]
-        group[group < 0] = group.max() + 1 + np.arange((group < 0).sum())
+        # Groups are dealt out in order of the rarest class that each holds.
+        group = np.arange(len(target)) if groups is None else as_groups(pd.Series(groups))
         rarest = np.full(group.max() + 1, len(self.classes_))
         np.minimum.at(rarest, group, np.bincount(target).argsort(kind="stable").argsort()[target])
         dealt = np.lexsort((check_random_state(self.random_state).permutation(len(rarest)), rarest))

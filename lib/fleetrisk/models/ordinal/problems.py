@@ -16,3 +16,8 @@ class Problem(NamedTuple):
 def announce(problems: list[Problem]) -> None:
     for problem in problems:
         warnings.warn(problem.message, FitWarning, stacklevel=3)
+
+
+def quietly() -> warnings.catch_warnings:
+    """For callers that read `problems_` instead, as a study does for its report."""
+    return warnings.catch_warnings(action="ignore", category=FitWarning)

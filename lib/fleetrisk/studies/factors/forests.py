@@ -13,7 +13,6 @@ from fleetrisk.evaluate.journal import Entry
 from fleetrisk.evaluate.loop import Experiment, PreparedFold
 from fleetrisk.evaluate.treatments import Treatment
 from fleetrisk.models.scikit import RandomForest
-from fleetrisk.prepare.encoding import Encoding
 from fleetrisk.studies.factors.description import correlation_screen
 
 CUT, MIXED = "gini_cut", "final mixed forest"
@@ -54,9 +53,8 @@ class _Forest:
 
     @classmethod
     def grow(cls, fold: PreparedFold, features: Sequence[str], trees: int, seed: int) -> "_Forest":
-        places = [fold.encoding.features.index(name) for name in features]
-        encoding = Encoding([fold.encoding.columns[place] for place in places])
-        rows = replace(fold.train, inputs=encoding.expand(fold.train.inputs.values[:, places]))
+        inputs = fold.train.inputs.only([fold.encoding.features.index(name) for name in features])
+        rows, encoding = replace(fold.train, inputs=inputs), inputs.encoding
         forest = RandomForest.fit(rows, {"n_estimators": trees}, seed_for(seed, fold.number, *features))
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         return cls(forest.estimator, encoding.features, encoding.owners, rows.inputs.design, rows.target, weights)

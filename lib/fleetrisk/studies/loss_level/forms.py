@@ -15,8 +15,10 @@ from fleetrisk.evaluate.decision import DecisionRule
 from fleetrisk.evaluate.folds import Fold
 from fleetrisk.evaluate.loop import Candidate, Dataset, OutOfFold, Predictions
 from fleetrisk.models.catalogue import GUESS
+from fleetrisk.models.ordinal.problems import quietly
+from fleetrisk.models.pls.inference import holm
 from fleetrisk.parallel import Map
-from fleetrisk.studies.logit import Logit, quietly
+from fleetrisk.studies.logit import Logit
 from fleetrisk.studies.terms import Elimination, choose_terms
 
 PLAIN, FIXED, RANDOM = "without states", "states as terms", "random effects"
@@ -88,8 +90,7 @@ def _parallel_test(logit: Logit) -> pd.DataFrame:
     with quietly():
         tests = [fit.brant_test().drop(columns="test") for fit in logit.fits]
     table = tests[0].mask(~(tests[-1]["p_value"] <= tests[0]["p_value"]), tests[-1], axis=0)
-    each = table["p_value"].iloc[1:].fillna(1).sort_values()
-    departs = (each * np.arange(len(each), 0, -1)).cummax() < _FAMILY_ERROR
+    departs = holm(table["p_value"].iloc[1:].fillna(1)) < _FAMILY_ERROR
     return table.assign(departs=departs.reindex(table.index, fill_value=False))
 
 

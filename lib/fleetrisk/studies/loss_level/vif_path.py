@@ -10,9 +10,7 @@ from fleetrisk.evaluate.folds import seed_for
 from fleetrisk.evaluate.loop import Dataset, PreparedFold
 from fleetrisk.evaluate.preparation import prepare_fold
 from fleetrisk.models.boosting import LightGBM
-from fleetrisk.models.learner import Rows
 from fleetrisk.parallel import Map
-from fleetrisk.prepare.encoding import Encoding
 from fleetrisk.studies.terms import CAPPED, COLLINEAR, TWIN_CORRELATION, Elimination
 
 MOST_REFITS = 16
@@ -71,11 +69,8 @@ def _importance(features: set[str], fold: PreparedFold, seed: int) -> pd.Series:
     places = [place for place, name in enumerate(fold.encoding.features) if name in features]
     if not places:
         return pd.Series(dtype=float)
-    encoding = Encoding([fold.encoding.columns[place] for place in places])
-
-    def narrowed(rows: Rows) -> Rows:
-        return replace(rows, inputs=encoding.expand(rows.inputs.values[:, places]))
-
-    booster = LightGBM.fit(narrowed(fold.inner), {}, seed, narrowed(fold.holdout)).booster
-    gain = pd.Series(booster.feature_importance("gain"), encoding.features)
+    inner, holdout = (replace(rows, inputs=rows.inputs.only(places)) for rows in (fold.inner, fold.holdout))
+    gain = pd.Series(
+        LightGBM.fit(inner, {}, seed, holdout).booster.feature_importance("gain"), inner.inputs.encoding.features
+    )
     return gain / gain.sum()

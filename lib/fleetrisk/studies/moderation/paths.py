@@ -1,6 +1,5 @@
 """The first stage: the path model on all rows, its tables, and its refit in each training fold."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +14,7 @@ from fleetrisk.evaluate.latent import Latent
 from fleetrisk.evaluate.loop import Dataset, Experiment, PreparedFold
 from fleetrisk.evaluate.preparation import prepare_fold
 from fleetrisk.models import PLSPathModel
-from fleetrisk.models.ordinal.problems import FitWarning
+from fleetrisk.models.ordinal.problems import quietly
 from fleetrisk.parallel import Map
 from fleetrisk.prepare.encoding import Encoding
 
@@ -41,15 +40,14 @@ def fit_latent(data: Dataset, study: Moderation) -> Latent:
         study.mode_b,
         missing="mean",
     )
-    with warnings.catch_warnings(action="ignore", category=FitWarning):
+    with quietly():
         return Latent(Encoding.fit(data.frame), model.fit(data.frame, severity_of(data)))
 
 
 def first_stage(data: Dataset, regions: np.ndarray | None, study: Moderation, spread: Map) -> FirstStage:
     latent = fit_latent(data, study)
     model, seed = latent.paths, seed_for(study.seed, "paths")
-    # The report gives the warnings.
-    with progress.step("Resampling the path model"), warnings.catch_warnings(action="ignore", category=FitWarning):
+    with progress.step("Resampling the path model"), quietly():
         resampled = model.bootstrap(
             data.frame, severity_of(data), groups=regions, resamples=study.resamples, random_state=seed, spread=spread
         )
