@@ -11,8 +11,6 @@ sources:
   census:
     - path: ../../shared/data/census/acs-county-income/ACSST5Y2011.S1901-Data.csv.gz
       columns: {region: GEO_ID}
-      header_rows: 2
-      missing: [(X), N]
     - path: ../../shared/data/census/svi-2018-county/SVI2018_US_COUNTY.csv.gz
       columns: {region: FIPS}
       missing: [-999]

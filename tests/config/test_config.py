@@ -33,6 +33,24 @@ rules: {fatigue_hour: 4, bands: {mornin: 6}}
         assert f"did you mean {name!r}" in str(caught.value)
 
 
+def test_one_mistake_hides_no_other(tmp_path):
+    text = "sources: {pings: {path: a, shet: 1, columns: {lng: x}, units: {speed: mps}}, claim: {path: b}}"
+    with pytest.raises(InputError) as caught:
+        load(tmp_path, text)
+    for words in ("'sheet'", "'lng' is not ours", "'mps'", "timezone: pings need one", "did you mean 'claims'"):
+        assert words in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_config_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "a.yaml").write_bytes((PINGS + "reports: Köln\n").replace("\n", "\r\n").encode(encoding))
+    if encoding == "cp1252":
+        with pytest.raises(InputError, match=r"line 3: .*UTF-8"):
+            load_config(tmp_path / "a.yaml")
+    else:
+        assert load_config(tmp_path / "a.yaml").reports.name == "Köln"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -48,6 +66,13 @@ rules: {fatigue_hour: 4, bands: {mornin: 6}}
         (PINGS + "study: {kind: losslevel}", "study: give a valid `kind`; did you mean 'loss_level'"),
         (PINGS + "study: {kind: loss_level, fold: 3}", "study.fold: unknown setting; did you mean 'folds'"),
         (PINGS + "study: {kind: hierarchical, group: crash, draw: 3}", "study.draw: .* did you mean 'draws'"),
+        (
+            "sources: {claims: {path: a, repeats: snapshot}}",
+            "repeats: it cannot be 'snapshot'; did you mean 'snapshots'",
+        ),
+        ("sources: {claims: {path: a, columns: {amount: [a, b]}}}", "only a time comes in pieces"),
+        ("sources: {claims: {path: a, from_path: a.csv}}", "in braces"),
+        ("sources: {claims: {path: a, encoding: zip}}", "unknown encoding"),
         (PINGS + "lake: gs://bucket/lake", "local or mounted"),
         ("sources: {claims: [{path: a, currency: USD}, {path: b, currency: EUR}]}", "disagree on currency"),
     ],

@@ -33,6 +33,11 @@ class Section(BaseModel):
 def nearest(name: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
     choices = list(valid)
-    if close := get_close_matches(name.lower(), choices, n=1) or [c for c in choices if name and c.startswith(name)]:
+    by_lower = {choice.lower(): choice for choice in reversed(choices)}
+    alike = (
+        get_close_matches(name.lower(), by_lower, n=1)
+        or [c for c in by_lower if name and c.startswith(name.lower())][-1:]
+    )
+    if close := [by_lower[choice] for choice in alike]:
         return f"did you mean {close[0]!r}?"
     return f"choose from {', '.join(choices[:40])}" if choices else "there is none to choose from"

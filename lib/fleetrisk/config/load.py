@@ -3,61 +3,43 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar, get_args
+from typing import Any, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from fleetrisk.config.base import nearest
-from fleetrisk.config.project import Config
+from fleetrisk.config.project import Config, mistakes_between_sections
 from fleetrisk.config.sources import Part, Sources
 from fleetrisk.config.study import AnyStudy, Study
+from fleetrisk.config.yaml_text import read_yaml
 from fleetrisk.errors import InputError
 
+FILL_IN = "FILL_IN"
+"""What `init` writes where only the user knows the value."""
 _STUDIES = {study.model_fields["kind"].default: study for study in get_args(get_args(AnyStudy)[0])}
-
-
-class _Loader(yaml.SafeLoader):
-    """Keeps `no`, `007` and `12:30` as text, which YAML 1.1 would not, and refuses a repeated key."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-for _tag, _pattern in {
-    "null": r"~|null|",
-    "bool": r"true|false|True|False",
-    "int": r"-?(0|[1-9][0-9_]*)",
-    "float": r"-?(0|[1-9]\d*)(\.\d+|(\.\d+)?[eE][-+]?\d+)",
-    "merge": r"<<",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
 
 
 def load_config(path: str | Path) -> Config:
     path = Path(path)
-    try:
-        with path.open("rb") as stream:
-            settings = yaml.load(stream, _Loader)
-    except OSError as error:
-        raise InputError(f"cannot read the config {path}: {error.strerror}") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
+    settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold settings such as `sources:`")
+    if unfilled := list(_unfilled(settings)):
+        raise InputError(f"{path}: replace {FILL_IN} in {', '.join(unfilled)}")
     try:
         return Config.model_validate(settings | {"folder": path.resolve().parent})
     except ValidationError as error:
-        mistakes = [mistake for mistake in error.errors() if mistake["type"] != "default_factory_not_called"]
-        raise InputError("\n  ".join([f"mistakes in {path}:", *map(_explain, mistakes)])) from None
+        mistakes = [_explain(mistake) for mistake in error.errors() if mistake["type"] != "default_factory_not_called"]
+        mistakes = list(dict.fromkeys([*mistakes, *mistakes_between_sections(settings)]))
+        raise InputError("\n  ".join([f"mistakes in {path}:", *mistakes])) from None
+
+
+def _unfilled(value: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
+    if value == FILL_IN:
+        yield ".".join(keys)
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ()):
+        yield from _unfilled(inner, (*keys, str(key)))
 
 
 def _explain(error: ErrorDetails) -> str:
@@ -66,6 +48,9 @@ def _explain(error: ErrorDetails) -> str:
         problem = f"unknown setting; {nearest(str(keys[-1]), _settings_under(keys[:-1]))}"
     elif error["type"] in ("union_tag_invalid", "union_tag_not_found"):
         problem = f"give a valid `kind`; {nearest(error['ctx'].get('tag', ''), _STUDIES)}"
+    elif error["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", error["ctx"]["expected"]) or re.findall(r"\w+", error["ctx"]["expected"])
+        problem = f"it cannot be {error['input']!r}; {nearest(str(error['input']), choices)}"
     elif error["type"] == "model_type":
         problem = f"expected settings such as {{{_settings_under(keys)[0]}: ...}}"
     else:

@@ -12,7 +12,6 @@ from fleetrisk.config.sources import ClaimTerms
 from fleetrisk.errors import InputError
 from fleetrisk.lake.features import DRIVING_COLUMNS
 from fleetrisk.lake.keys import require_unique
-from fleetrisk.sources import SourceFile
 from fleetrisk.telematics.catalogue import RATIOS
 
 _AMOUNTS = (*DAMAGES, "amount", "reserve")
@@ -31,18 +30,6 @@ EXCLUSIONS = (
     "too many variables missing",
 )
 """In the order in which they are tried."""
-
-
-def require_columns(file: SourceFile, found: Collection[str], terms: ClaimTerms) -> None:
-    """An amount that went unread for its header's sake would turn a major claim into a minor one."""
-    absent = [name for name in DAMAGES if name not in found and name not in file.part.columns]
-    if "amount" not in found and (absent or not set(DAMAGES) & set(found)):
-        raise InputError(
-            f"{file.name}: there is no amount, and no {' or '.join(absent or DAMAGES)}: "
-            "name the column under `columns`, or set a damage that you do not record to null there"
-        )
-    if terms.perils is not None and "peril" not in found:
-        raise InputError(f"{file.name}: `perils` needs a `peril` column; set `columns: {{peril: ...}}`")
 
 
 def grade(rows: DataFrame, terms: ClaimTerms) -> DataFrame:

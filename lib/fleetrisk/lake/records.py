@@ -1,7 +1,8 @@
 """The sources that are read whole: vehicles, claims, census, weather and a study's tables."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
@@ -12,12 +13,13 @@ from fleetrisk.errors import InputError
 from fleetrisk.lake import claims, zones
 from fleetrisk.lake.deliveries import KEPT_SOURCES, Deliveries
 from fleetrisk.lake.features import DRIVING_COLUMNS, VEHICLE_COLUMNS
-from fleetrisk.lake.inventory import new_records
+from fleetrisk.lake.inventory import file_names, new_records
 from fleetrisk.lake.keys import require_unique
 from fleetrisk.lake.regions import one_row_per_region
 from fleetrisk.lake.tasks import Tallies, stage_table, table_schema
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import Piece, checked_tallies, group_pieces, table_columns
+from fleetrisk.sources.amounts import require_claim_columns
 
 _ROWS_PER_TASK = 1_000_000
 _OURS = {
@@ -61,9 +63,18 @@ def read_sources(work: Workspace, sources: Mapping[str, Deliveries]) -> dict[str
                 raise InputError(f"sources.{name}: {sources[name].files[0].name} holds no rows; did its export fail?")
             rows = sources[name].with_expired(work, work.staged(f"sources/{name}", schemas[name]))
             rows = zones.with_local_dates(work, rows, tables.get("vehicles")) if name == "claims" else rows
-            with sources[name].naming_the_expired():
+            with sources[name].naming_the_expired(), _naming_the_files(sources[name]):
                 tables[name] = _checked(work, sources[name], rows)
     return tables
+
+
+@contextmanager
+def _naming_the_files(found: Deliveries) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        source, files = f"sources.{found.source}", file_names([{"file": file.name} for file in found.files])
+        raise InputError(str(error).replace(f"{source}: ", f"{source} ({files}): ", 1)) from None
 
 
 def _with_instants(columns: Sequence[Column]) -> list[Column]:
@@ -76,7 +87,7 @@ def _checked(work: Workspace, found: Deliveries, staged: DataFrame) -> DataFrame
         terms, records = work.config.sources.claim_terms(), {file["file_id"]: file for file in work.files}
         for file in found.files:
             if records[file.id]["rows"]:
-                claims.require_columns(file, records[file.id]["columns"], terms)
+                require_claim_columns(file, records[file.id]["columns"], terms)
         if terms.repeats == "transactions" and found.expired:
             _require_new_transactions(staged, [file.id for file, _ in found.expired])
         return claims.grade(rows, terms)

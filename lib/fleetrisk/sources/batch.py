@@ -78,6 +78,8 @@ class Batch:
         self.columns: dict[str, pa.Array] = {}
         self.unread: list[str] = []
         """The file's other columns."""
+        self.last_column: str | None = None
+        """Ours that ends each line, if one does."""
         self.kept: NDArray[np.bool_] = np.ones(len(next(iter(cells.values()), ())), bool)
         self.refusals: list[Refusal] = []
         for reason in (Reason.MALFORMED, Reason.CUT) if self._chunk.malformed else ():
@@ -97,7 +99,11 @@ class Batch:
         text = {name: cells.take(rows).cast(pa.string()).to_pylist() for name, cells in self.cells.items()}
         encode, headers = json.JSONEncoder(ensure_ascii=False).encode, [self.headers[name] for name in text]
         records = [encode(dict(zip(headers, row, strict=True))) for row in zip(*text.values(), strict=True)]
-        self._add(reason, self.headers[column], text[column], records, self.places(rows).tolist())
+        places = self.places(rows).tolist()
+        if places[-1] == self._chunk.unended and reason in (Reason.TIME, Reason.NUMBER) and column == self.last_column:
+            self._add(Reason.CUT, self.headers[column], [text[column].pop()], [records.pop()], [places.pop()])
+        if places:
+            self._add(reason, self.headers[column], text[column], records, places)
 
     def places(self, rows: Rows) -> Rows:
         return self._chunk.places(rows if self._chunk_rows is None else self._chunk_rows[rows])

@@ -111,11 +111,7 @@ def _examine(cells: Cells, part: Part, evidence: dict[str, Evidence], batches: i
 
     def values(columns: dict[int, Evidence]) -> Iterator[dict[int, pa.Array]]:
         for chunk in islice(cells.chunks(dict.fromkeys(at for at in columns if at >= 0)), batches):
-            yield {
-                at: distinct_values(array, part)
-                for at, array in chunk.arrays.items()
-                if not pa.types.is_nested(array.type)
-            }
+            yield {at: distinct_values(array, part) for at, array in chunk.arrays.items()}
 
     reader, columns, width = Numbers(part.decimal, cells.separator == ";", part.missing), undecided(), len(cells.header)
     for distinct in values(columns) if any(at >= 0 for at in columns) else ():

@@ -26,6 +26,7 @@ def open_all(file: SourceFile, span: Span | None = None) -> Iterator[Cells]:
     part = file.part
     ours = dict.fromkeys([*(column.name for column in part.declared), *part.columns])
     expected = {column_name(theirs) for name in ours for theirs in their_names(name, part)}
+    expected = {name for name in expected if name and part.header_rows and not name.isdecimal()}  # no positions
     for cells in open_tables(file.path, file.size, part, expected, span, file.is_parquet):
         if file.table:
             cells = file.table.cells(cells)

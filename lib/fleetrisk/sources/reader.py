@@ -80,6 +80,9 @@ class Reading:
             raw, rows = layout.gather(cells, chunk, converter.missing)
             batch = Batch(file, layout.headers, {c.name: array for c, array in raw.items()}, chunk, cells.member, rows)
             batch.unread = layout.unread
+            if chunk.unended:
+                ends = (column.name for column, places in layout.positions.items() if width - 1 in places)
+                batch.last_column = next(ends, None)
             converter.fill(batch, raw)
             if is_first:
                 require_plausible_positions(batch)

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from fleetrisk.config.columns import UNITS, Column, Kind
 from fleetrisk.config.names import column_name
-from fleetrisk.config.sources import Part
+from fleetrisk.config.sources import ClaimPart, Part
 from fleetrisk.errors import InputError
+from fleetrisk.sources.amounts import require_claim_columns
 from fleetrisk.sources.convert import ARROW_TYPES, NUMBERS, TIMES
 from fleetrisk.sources.faults import Undecided, file_errors
 from fleetrisk.sources.files import SourceFile
@@ -121,6 +122,8 @@ def _look(file: SourceFile, timezone: str | None, rows: int, found: Survey) -> N
         sightings |= {at: replace(sightings[at], ours=column.name, kind=column.kind, reading=words) for at in places}
     found.columns = list(sightings.values())
     checked_tallies([file], [{file.id: found.tally}])
+    if isinstance(part, ClaimPart) and found.tally.rows:
+        require_claim_columns(file, found.tally.columns, part)
 
 
 def _first_chunk(cells: Cells) -> Cells:

@@ -28,6 +28,8 @@ class Tally:
     """Accepted pings on each UTC day, counted from 1970."""
     strays: Counter[int] = field(default_factory=Counter)
     """Those of them that the lake keeps."""
+    hours: Counter[int] = field(default_factory=Counter)
+    """Those of them in each hour, where the file is of a day or so."""
 
     def count(self, batch: Batch) -> None:
         self.rows += int(np.count_nonzero(batch.kept))
@@ -53,6 +55,7 @@ class Tally:
             both.add_outcomes(one)
             both.days.update(one.days)
             both.strays.update(one.strays)
+            both.hours.update(one.hours)
         return both
 
 

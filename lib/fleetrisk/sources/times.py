@@ -24,7 +24,10 @@ _DATE_AND_CLOCK = (
     r"\s*(?P<zone>(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?))?\s*$"
 )
 _YEAR_LAST = re.compile(r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d\d|\d{4})")
+_LEADING_DATE, _DATE_WIDTH = r"^\s*(?P<date>\d\d?[-/. ] ?\d\d?[-/. ] ?(?:\d{4}|\d\d))(?:$|\D)", 16
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+_NUMERIC_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
+_OTHER_DATE_AND_PLAIN_CLOCK = rf"(?!\d{{4}}-\d\d-\d\d){_NUMERIC_DATE} \d\d:\d\d(:\d\d(\.\d+)?)?Z?"
 _CASTS = {
     r"\d{1,19}": pa.int64(),
     r"\d+(\.\d+)?": pa.float64(),
@@ -89,6 +92,9 @@ class Clock:
         if not is_text(cells):
             return _counted(cells)
         first = next(filter(None, (cell.as_py() for cell in cells[:_TELLING_ROWS])), "")
+        if re.fullmatch(_OTHER_DATE_AND_PLAIN_CLOCK, first):
+            cells = self._with_iso_dates(cells, siblings, further)
+            first = next(filter(None, (cell.as_py() for cell in cells[:_TELLING_ROWS])))
         for pattern, kind in _CASTS.items():
             if re.fullmatch(pattern, first):
                 with suppress(pa.ArrowInvalid):
@@ -100,6 +106,18 @@ class Clock:
                     wall = pc.replace_with_mask(usual.wall, is_odd, odd.wall)
                     return Times(wall, pc.replace_with_mask(usual.instant, is_odd, odd.instant))
         return self._any_spelling(cells, siblings, further)
+
+    def _with_iso_dates(self, cells: pa.Array, siblings: Sequence[pa.Array], further: Further) -> pa.Array:
+        """A batch has few distinct dates, and Arrow reads the clocks. Cells that do not fit stay as they are."""
+        halves = pc.list_slice(pc.split_pattern(cells, " ", max_splits=1), 0, 2, return_fixed_size_list=True)
+        dates = pc.list_element(halves, 0).dictionary_encode()
+        if self.day_first is None and any(map(_YEAR_LAST.fullmatch, dates.dictionary.to_pylist())):
+            self._settle(siblings, further)
+        days = [
+            self._date(text) if re.fullmatch(_NUMERIC_DATE, text) else None for text in dates.dictionary.to_pylist()
+        ]
+        iso = pa.array(days, pa.date32()).cast(pa.string()).take(dates.indices)
+        return pc.coalesce(pc.binary_join_element_wise(iso, pc.list_element(halves, 1), " "), cells)
 
     def _any_spelling(self, cells: pa.Array, siblings: Sequence[pa.Array], further: Further) -> Times:
         distinct = cells.dictionary_encode()
@@ -168,7 +186,14 @@ class Clock:
 def _find_order(columns: Sequence[pa.Array]) -> bool | None:
     """Whether the day comes first. None while no date's meaning depends on it."""
     text = pa.chunked_array([column for column in map(plain, columns) if is_text(column)], pa.string())
-    spellings = pc.struct_field(pc.extract_regex(text, _DATE_AND_CLOCK), "date").unique().drop_null().to_pylist()
+    # Only a cell's start can hold such a date, and cutting off most of the clock leaves few distinct ones.
+    starts = pc.utf8_slice_codeunits(text, 0, _DATE_WIDTH).unique()
+    spellings = (
+        pc.struct_field(pc.extract_regex(pc.utf8_normalize(starts, "NFKC"), _LEADING_DATE), "date")
+        .unique()
+        .drop_null()
+        .to_pylist()
+    )
     dates = [parts for parts in map(_YEAR_LAST.fullmatch, spellings) if parts]
     # 23/04/05 could be either, unless the column holds a date that no year could start.
     short = [

@@ -19,7 +19,7 @@ _WHOLE = re.compile(r"(?!(19|20)\d\d$)\d+")
 class Heading:
     names: list[str]
     at: int
-    """The index of the header among the rows; without one, of the first row."""
+    """The index of the header among the rows."""
     body: int
     """The index of the first row of values."""
     looks_headerless: bool = False
@@ -29,8 +29,7 @@ class Heading:
 def heading(rows: Rows, part: Part, expected: Collection[str], at: int | None = None) -> Heading:
     """`at` is the header's index, where that is already known."""
     if not part.header_rows:
-        at = find_header(rows, ())
-        return Heading([f"column_{place}" for place in range(1, len(rows[at]) + 1)], at, at)
+        return Heading([f"column_{place}" for place in range(1, _usual_width(rows) + 1)], 0, 0)
     at = find_header(rows, expected) if at is None else at
     census = has_label_row(rows[at : at + 2])
     body = at + max(part.header_rows, 2 * census)
@@ -42,8 +41,7 @@ def find_header(rows: Rows, expected: Collection[str]) -> int:
     """The first row that names the most expected columns; failing any, the first that is not a title or a note."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     usual = Counter(count for count in reversed(filled) if count).most_common(1)[0][0]
-    width = Counter(len(row) for row in reversed(rows) if row).most_common(1)[0][0]
-    # Only a row as wide as the rest is better than an earlier one, which may lack or add a separator at its end.
+    width = _usual_width(rows)
     return max(
         range(len(rows)),
         key=lambda at: (
@@ -64,6 +62,10 @@ def fit(rows: Rows, expected: Collection[str]) -> tuple[int, float, int]:
 
 def named(row: Sequence[str], expected: Collection[str]) -> int:
     return len({column_name(cell) for cell in row}.intersection(expected)) if expected else 0
+
+
+def _usual_width(rows: Rows) -> int:
+    return Counter(len(row) for row in reversed(rows) if row).most_common(1)[0][0]
 
 
 def _as_wide_as(header: list[str], body: Rows) -> list[str]:

@@ -46,7 +46,8 @@ def parquet(blob: Blob, size: int, span: Span | None) -> Cells:
     with opened() as source, _reader(source) as file:
         metadata, schema = file.metadata, file.schema_arrow
     is_nested = any(map(pa.types.is_struct, schema.types))
-    names = flattened(schema.empty_table()).column_names if is_nested else schema.names
+    flat = flattened(schema.empty_table()).schema if is_nested else schema
+    names = [name for name, kind in zip(flat.names, flat.types, strict=True) if not pa.types.is_nested(kind)]
     leaves = [metadata.schema.column(at) for at in range(metadata.num_columns)]
     # Spark and Hive write instants as INT96, which Arrow takes for wall-clock times.
     instants = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
