@@ -31,8 +31,8 @@ class Judge:
         self.noise = padded(noises, noise, device).view(len(jobs), ROWS, noise)
         self.directions = padded(directions, width, device).view(len(jobs), DIRECTIONS, width)
         self.spacing = self.real.new_tensor(spacings)
-        self.margins = self.real.mT.contiguous().sort().values
-        self.slices = torch.bmm(self.directions, self.real.mT).sort().values
+        self.margins = _sorted(self.real.mT.contiguous())
+        self.slices = _sorted(torch.bmm(self.directions, self.real.mT))
 
     def keep(self, networks: Tensor) -> None:
         vars(self).update({name: tensor[networks] for name, tensor in vars(self).items()})
@@ -42,8 +42,17 @@ class Judge:
 
         As in the rows that users get, each column's values are replaced by the real ones of the same rank.
         """
-        order = generator.output(generator.hidden(self.noise, 0)[-1]).mT.contiguous().argsort()
+        order = _order(generator.output(generator.hidden(self.noise, 0)[-1]).mT.contiguous())
         fake = torch.empty_like(self.margins).scatter_(2, order, self.margins)
-        distance = (torch.bmm(self.directions, fake).sort().values - self.slices).abs().mean(dim=(1, 2))
+        distance = (_sorted(torch.bmm(self.directions, fake)) - self.slices).abs().mean(dim=(1, 2))
         nearest = torch.cdist(fake.mT[:, :_NEIGHBOUR_ROWS], self.real).amin(dim=2).mean(dim=1)
         return torch.stack([distance, nearest / self.spacing], dim=1)
+
+
+def _sorted(values: Tensor) -> Tensor:
+    """On a CPU, NumPy sorts many times as fast as torch."""
+    return torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values
+
+
+def _order(values: Tensor) -> Tensor:
+    return torch.from_numpy(np.argsort(values.numpy())) if values.is_cpu else values.argsort()
