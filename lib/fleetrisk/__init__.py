@@ -6,6 +6,8 @@ from fleetrisk.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from fleetrisk.config import load_config
+    from fleetrisk.intake.check import check
+    from fleetrisk.intake.init import init
     from fleetrisk.lake.build import build
     from fleetrisk.lake.score import score
     from fleetrisk.output.export import export
@@ -13,12 +15,14 @@ if TYPE_CHECKING:
     from fleetrisk.pipeline.reporting import write_report
     from fleetrisk.pipeline.train import train
 
-__all__ = ["build", "export", "load_config", "predict", "score", "train", "write_report"]
+__all__ = ["build", "check", "export", "init", "load_config", "predict", "score", "train", "write_report"]
 __getattr__ = lazy_exports(
     __name__,
     {
         "build": ".lake.build",
+        "check": ".intake.check",
         "export": ".output.export",
+        "init": ".intake.init",
         "load_config": ".config",
         "predict": ".pipeline.predict",
         "score": ".lake.score",

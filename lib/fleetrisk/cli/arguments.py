@@ -35,6 +35,13 @@ def parser() -> argparse.ArgumentParser:
     simulate.add_argument("--ping-seconds", type=float, default=60, metavar="S", help="while driving; default: 60")
     simulate.add_argument("--format", dest="file_format", choices=("parquet", "csv"), default="parquet")
 
+    init = command("init", "propose a commented config from your files", takes_config=False)
+    init.add_argument("files", nargs="+", metavar="FILE", help="or a folder or glob; claims=FILE says what it is")
+    init.add_argument("--to", type=Path, metavar="CONFIG", help="a new file; default: standard output")
+    init.add_argument("--timezone", metavar="ZONE", help="the fleet's, such as America/Chicago")
+    init.add_argument("--encoding", metavar="NAME", help="of the files that are not UTF-8, such as cp1252 or gbk")
+    command("check", "show how each column will be read and which ratios will be null, without Spark")
+
     build = command("build", "build each table that the sources allow, redoing only what changed")
     build.add_argument("--full", action="store_true", help="read every file again")
     build.add_argument(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import fleetrisk
-from fleetrisk.cli import summaries
+from fleetrisk.cli import first_contact, summaries
 from fleetrisk.cli.console import say
 from fleetrisk.config import load_config
 from fleetrisk.errors import InputError
@@ -32,6 +32,17 @@ def simulate(**arguments: Any) -> Path:
     made = simulate(**arguments)
     say(f"Simulated {made.pings:,} pings, {made.trips:,} trips and {made.claims:,} claims. Config: {made.config}")
     return made.config
+
+
+def init(files: Sequence[str], to: Path | None, timezone: str | None, encoding: str | None) -> None:
+    first_contact.proposed(fleetrisk.init(files, to, timezone, encoding), to)
+
+
+def check(config: Path) -> None:
+    settings = load_config(config)
+    first_contact.checked(config, settings, result := fleetrisk.check(settings))
+    if result.problems:
+        raise InputError("\n  ".join([f"problems with {config}:", *result.problems]))
 
 
 def build(config: Path, full: bool = False, forget: Sequence[str] = ()) -> None:

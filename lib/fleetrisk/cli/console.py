@@ -1,11 +1,13 @@
 """Progress and errors on standard error, results on standard output. Users' text is never taken for markup."""
 
 import io
+import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -17,24 +19,34 @@ from fleetrisk.errors import FleetriskError
 from fleetrisk.extras import advice
 
 _INTERRUPTED = 130
+_LOG_WIDTH = 200
 
 
 def _console(stderr: bool = False) -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a scheduler's locale may be ASCII
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = _LOG_WIDTH
+    return console
 
 
-def say(text: str = "", style: str | None = None) -> None:
-    _console().print(text, style=style)
+def say(text: str = "", style: str | None = None, stderr: bool = False) -> None:
+    _console(stderr).print(_inert(text), style=style)
+
+
+def _inert(text: str) -> str:
+    """A header or an id could hold codes that a terminal obeys."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda code: ascii(code[0])[1:-1], text)
 
 
 def show_table(rows: Sequence[Sequence[object]], header: Sequence[str] = ()) -> None:
     table = Table(box=None, show_header=bool(header), padding=(0, 0, 0, 2))
     for at, value in enumerate(rows[0] if rows else header):
-        table.add_column(header[at] if header else "", justify="left" if isinstance(value, str) else "right")
+        side: Literal["left", "right"] = "left" if isinstance(value, str) else "right"
+        table.add_column(header[at] if header else "", justify=side, overflow="fold")
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*(_inert(_cell(value)) for value in row))
     _console().print(table, soft_wrap=False)
 
 
@@ -81,7 +93,7 @@ def errors_as_messages(debug: bool) -> Iterator[Outcome]:
         if debug:
             raise
         outcome.status, message = _explain(error)
-        _console(stderr=True).print(f"fleetrisk: {without_secrets(message)}", style="red")
+        say(f"fleetrisk: {without_secrets(message)}", "red", stderr=True)
 
 
 def _explain(error: BaseException) -> tuple[int, str]:

@@ -33,8 +33,9 @@ def built(config: Config, result: Built) -> None:
     if config.study:
         quality = quality | result.run.facts.get(f"study_input/{config.study.name}", {})
     sections: dict[str, str] = {}
-    if config.sources.pings:
-        sections |= {"Pings": "ping_counts", "Driving": "driving"}
+    if config.sources.has_driving:
+        sections |= {"Pings": "ping_counts"} if config.sources.pings else {"Vendor trips": "trip_counts"}
+        sections["Driving"] = "driving"
     if config.sources.claims:
         terms = config.sources.claim_terms()
         unit = f" {terms.currency}" if terms.currency else ""
@@ -46,7 +47,7 @@ def built(config: Config, result: Built) -> None:
     for title, table in sections.items():
         say(title)
         show_table([list(row.values()) for row in quality[table]])
-    for row in quality["null_ratios"] if config.sources.pings else ():
+    for row in quality["null_ratios"] if config.sources.has_driving else ():
         say(f"Null: {row['ratios']}. That needs {row['needs']}.")
     for row in (*quality.get("joins", ()), *quality.get("segment_joins", ())):
         if row["matched"] < row["rows"]:

@@ -86,4 +86,6 @@ SOURCE_COLUMNS: dict[str, tuple[Column, ...]] = {
 }
 
 REGIONAL_SOURCES = ("census", "weather")
+LEAST_MATCHED = 0.1
+"""A join that matches less than this share has keys that are spelt differently."""
 LOSS_LEVELS = ("minor", "general", "major")

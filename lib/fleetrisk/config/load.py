@@ -48,6 +48,10 @@ def _explain(error: ErrorDetails) -> str:
         problem = f"unknown setting; {nearest(str(keys[-1]), _settings_under(keys[:-1]))}"
     elif error["type"] in ("union_tag_invalid", "union_tag_not_found"):
         problem = f"give a valid `kind`; {nearest(error['ctx'].get('tag', ''), _STUDIES)}"
+    elif error["input"] is None and keys:
+        problem = "it has no value: give one, or delete the line"
+    elif error["type"].startswith("date_"):
+        problem = f"{error['input']!r} is not a date written as 2023-05-31"
     elif error["type"] == "literal_error":
         choices = re.findall(r"'([^']*)'", error["ctx"]["expected"]) or re.findall(r"\w+", error["ctx"]["expected"])
         problem = f"it cannot be {error['input']!r}; {nearest(str(error['input']), choices)}"

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
+from fleetrisk.config.columns import LEAST_MATCHED
 from fleetrisk.errors import InputError
 from fleetrisk.lake.keys import require_unique
-
-LEAST_MATCHED = 0.1
-"""A join that matches less than this share has keys that are spelt differently."""
 
 
 def region_key(column: str) -> str:

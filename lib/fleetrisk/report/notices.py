@@ -58,7 +58,7 @@ def about_fleet(tables: Tables) -> Records:
     notices = []
     if driving := tables.get("driving"):
         totals = ", ".join(f"{row['value']:,} {row['measure']}" for row in driving)
-        notices.append(notice(f"The pings hold {totals}."))
+        notices.append(notice(f"The feed holds {totals}."))
     notices += [
         notice(f"The ratios for {row['ratios'].replace('_', ' ')} are missing: they need {row['needs']}.", "warning")
         for row in tables.get("null_ratios", [])

@@ -53,11 +53,11 @@ def check(sums: Array, path: str, unit: str) -> None:
     """Stops if one part's speeds are contradicted, in any one period or overall."""
     for period in np.flatnonzero(sums[:, 0]):
         start = date(1970, 1, 1) + timedelta(days=int(period) * _PERIOD_DAYS)
-        _check(sums[period], f"{path}, {start} to {start + timedelta(days=_PERIOD_DAYS - 1)}", unit)
-    _check(sums.sum(axis=0), path, unit)
+        check_sums(sums[period], f"{path}, {start} to {start + timedelta(days=_PERIOD_DAYS - 1)}", unit)
+    check_sums(sums.sum(axis=0), path, unit)
 
 
-def _check(sums: Array, where: str, unit: str) -> None:
+def check_sums(sums: Array, where: str, unit: str) -> None:
     chords, length, reported, length_squares, reported_squares, products = sums
     if chords < _FEWEST_CHORDS or not reported:
         return
