@@ -1,6 +1,5 @@
 """The `claim_features` table. The driving before a claim is summed again only where its trips may have changed."""
 
-from dataclasses import replace
 from datetime import date, timedelta
 
 from pyspark.sql import DataFrame
@@ -66,7 +65,5 @@ def _updated(stored: DataFrame, pairs: DataFrame, inputs: Inputs, stale: date, f
     held = stored.where(f"date < DATE'{stale}'").selectExpr("vehicle_id", "date AS as_of", *DRIVING_COLUMNS)
     if first is None:
         return held.dropDuplicates(_PAIR)
-    opens = first - timedelta(inputs.settings.window_days + 2)
-    trips, days = inputs.trips.where(f"end_time >= DATE'{opens}'"), inputs.vehicle_days.where(f"day >= DATE'{opens}'")
-    summed = driving_before(pairs.join(held, _PAIR, "left_anti"), replace(inputs, trips=trips, vehicle_days=days))
+    summed = driving_before(pairs.join(held, _PAIR, "left_anti"), inputs.for_dates(first))
     return held.dropDuplicates(_PAIR).unionByName(summed)

@@ -1,24 +1,25 @@
-"""Ratios as sums of trips, and the one function that makes a model's features."""
+"""Ratios in Spark, and the one function that makes a model's features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
 from fleetrisk.config.rules import FeatureSettings, Rules
+from fleetrisk.lake.history import History
 from fleetrisk.lake.regions import with_regional
 from fleetrisk.lake.zones import with_zone
-from fleetrisk.telematics.catalogue import FAMILIES, FEED_MEASURES, MEASURES, RATIOS, UNFAMILIAR, ratio_name
-from fleetrisk.telematics.regions import LEVELS
+from fleetrisk.telematics.ratios import ENDS, SUMS, VEHICLE_YEARS, window_table, year_table
 
 VEHICLE_COLUMNS = ("capacity", "tonnage", "age", "ncd", "body_type", "region")
-_SUMS = ("km", "driving_hours", "trips", *RATIOS, *FEED_MEASURES)
-DRIVING_COLUMNS = (*_SUMS, "km_per_day", "history_days", "idle_days")
+DRIVING_COLUMNS = (*SUMS.names, "km_per_day", "history_days", "idle_days")
 
 
 @dataclass(frozen=True)
 class Inputs:
-    trips: DataFrame
+    trips: History
     vehicle_days: DataFrame
     vehicles: DataFrame | None
     regional: list[DataFrame]
@@ -29,9 +30,20 @@ class Inputs:
     zones: DataFrame | None = None
     """The vehicles that are not in `timezone`, with theirs."""
 
+    def within(self, first: date, last: date = date.max) -> "Inputs":
+        """With the driving of these UTC days, and maybe more. The files of other days stay unread."""
+        days = self.vehicle_days.where(f"day BETWEEN DATE'{first}' AND DATE'{last}'")
+        return replace(self, trips=self.trips.within(first, last), vehicle_days=days)
+
+    def for_dates(self, first: date, last: date = date.max) -> "Inputs":
+        """With enough for features as of these dates, in any time zone."""
+        opens = first - timedelta(self.settings.window_days + 2)
+        return self.within(opens, last if last == date.max else last + timedelta(1))
+
 
 def vehicle_years(inputs: Inputs) -> DataFrame:
-    return _ratios(_history(inputs), "year", inputs.rules.highway_km, None, {}).where("trips > 0")
+    rules = inputs.rules
+    return inputs.trips.by_vehicle(_silences(inputs), lambda trips, days: year_table(trips, days, rules), VEHICLE_YEARS)
 
 
 def features(pairs: DataFrame, inputs: Inputs) -> DataFrame:
@@ -53,13 +65,20 @@ def driving_before(pairs: DataFrame, inputs: Inputs) -> DataFrame:
             "closes": sf.to_utc_timestamp("as_of", zone),
         }
     )
-    # Until its standstill has passed, later driving could still lengthen a trip, and so move it out of the window.
-    over = f"end_time + INTERVAL {round(inputs.rules.standstill_minutes * 60)} SECONDS <= closes"
-    before = windows.join(_history(inputs), "vehicle_id", "inner").where(f"end_time >= opens AND {over}")
-    ends = {"history_days": "min(start_time)", "idle_days": "max(if(distance_m IS NULL, NULL, end_time))"}
-    spans = {name: f"datediff(as_of, from_utc_timestamp({end}, min(timezone)))" for name, end in ends.items()}
-    driving = _ratios(before, "as_of", inputs.rules.highway_km, inputs.settings.recent_highway_trips, spans)
-    return driving.selectExpr("*", "try_divide(km, history_days) AS km_per_day")
+    rules, recent_trips = inputs.rules, inputs.settings.recent_highway_trips
+    schema = pa.schema([("vehicle_id", pa.string()), ("as_of", pa.date32()), ("timezone", pa.string()), *SUMS, *ENDS])
+
+    def summed(trips: pa.Table, others: pa.Table) -> pa.Table:
+        windows = others.filter(others["closes"].is_valid())
+        return window_table(windows, trips, others, rules, recent_trips).select(schema.names)
+
+    others = windows.unionByName(_silences(inputs), allowMissingColumns=True)
+    spans = {
+        name: sf.datediff("as_of", sf.from_utc_timestamp(end, zone))
+        for name, end in zip(("history_days", "idle_days"), ENDS.names, strict=True)
+    }
+    driving = inputs.trips.by_vehicle(others, summed, schema).withColumns(spans)
+    return driving.drop("timezone", *ENDS.names).selectExpr("*", "try_divide(km, history_days) AS km_per_day")
 
 
 def with_context(pairs: DataFrame, driving: DataFrame, inputs: Inputs) -> DataFrame:
@@ -71,50 +90,8 @@ def with_context(pairs: DataFrame, driving: DataFrame, inputs: Inputs) -> DataFr
     return joined.fillna(0, ["km", "trips"]).select(*pairs.columns, *DRIVING_COLUMNS, *others)
 
 
-def _history(inputs: Inputs) -> DataFrame:
-    """Trips, and each UTC day's unobserved distance as if it were a row that ends with the day."""
-    silences = inputs.vehicle_days.where("unobserved_m > 0").selectExpr(
-        "vehicle_id", "year(day) AS year", "timestamp(day) + INTERVAL 86399.999 SECONDS AS end_time", "unobserved_m"
-    )
-    return inputs.trips.unionByName(silences, allowMissingColumns=True)
-
-
-def _ratios(
-    rows: DataFrame, period: str, highway_km: float, recent_trips: int | None, more: dict[str, str]
-) -> DataFrame:
-    """`more` has further aggregates."""
-    sums = {"km": "coalesce(sum(distance_m), 0) / 1000", "trips": "count(distance_m)"}
-    sums["driving_hours"] = "if(count(distance_m) = 0, 0, sum(driving_ms)) / 3600000"
-    for family in FAMILIES:
-        for condition in family.conditions:
-            for measure, unit in MEASURES.items():
-                whole = f"count({condition}_count)" if unit == "count" else f"sum(double({family.name}_known_{unit}))"
-                # Doubles hold these whole numbers exactly, and Spark adds them faster, with no test for overflow.
-                sums[ratio_name(condition, measure)] = f"try_divide(sum(double({condition}_{unit})), {whole})"
-    sums["ping_interval_s"] = "try_divide(sum(driving_ms), sum(segments)) / 1000"
-    unobserved = "if(count(segments) = 0, NULL, coalesce(sum(unobserved_m), 0))"  # a vendor's trips have no segments
-    sums["unobserved_share"] = f"try_divide({unobserved}, sum(distance_m) + {unobserved})"
-    # Counties of one name lie in many provinces.
-    route = ", ".join(f"{end}_{level}" for end in ("start", "end") for level in LEVELS)
-    recent = f"WHERE recency <= {recent_trips}" if recent_trips else ""
-    return rows.sparkSession.sql(
-        f"""
-        WITH sums AS (
-          SELECT vehicle_id, {period}, {", ".join(f"{sql} AS {name}" for name, sql in (sums | more).items())}
-          FROM {{rows}} GROUP BY vehicle_id, {period}
-        ), on_highways AS (
-          SELECT vehicle_id, {period}, struct({route}) AS route,
-            row_number() OVER (PARTITION BY vehicle_id, {period} ORDER BY end_time DESC) AS recency
-          FROM {{rows}} WHERE highway_m >= {highway_km * 1000!r} AND start_county IS NOT NULL AND end_county IS NOT NULL
-        ), routes AS (
-          SELECT vehicle_id, {period}, count(DISTINCT route) / count(*) AS {UNFAMILIAR}
-          FROM on_highways {recent} GROUP BY vehicle_id, {period}
-        )
-        SELECT vehicle_id, {period}, {", ".join((*_SUMS, *more))}
-        FROM sums LEFT JOIN routes USING (vehicle_id, {period})
-        """,
-        rows=rows,
-    )
+def _silences(inputs: Inputs) -> DataFrame:
+    return inputs.vehicle_days.where("unobserved_m > 0").select("vehicle_id", "day", "unobserved_m")
 
 
 def _with_vehicles(pairs: DataFrame, vehicles: DataFrame | None) -> DataFrame:

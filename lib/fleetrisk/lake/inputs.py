@@ -7,9 +7,10 @@ from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.config.rules import FeatureSettings, Rules
 from fleetrisk.lake.delta import read
 from fleetrisk.lake.features import Inputs
+from fleetrisk.lake.history import History
 from fleetrisk.lake.zones import zones_of
 from fleetrisk.store import Lake, Run
-from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
+from fleetrisk.telematics.tables import VEHICLE_DAYS
 
 
 def feature_inputs(spark: SparkSession, lake: Lake, build: Run, with_vehicles: bool = True) -> Inputs:
@@ -19,10 +20,8 @@ def feature_inputs(spark: SparkSession, lake: Lake, build: Run, with_vehicles: b
         return read(spark, lake, name, build.versions[name])
 
     has_driving = "pings" in given or "trips" in given
-    trips, days = (
-        table(name) if has_driving else spark.createDataFrame([], from_arrow_schema(schema)).limit(0)
-        for name, schema in (("trips", TRIPS), ("vehicle_days", VEHICLE_DAYS))
-    )
+    trips = History.stored(lake, build.versions["trips"]) if has_driving else History()
+    days = table("vehicle_days") if has_driving else spark.createDataFrame([], from_arrow_schema(VEHICLE_DAYS)).limit(0)
     with_vehicles &= "vehicles" in given
     vehicles = table("vehicles") if with_vehicles else None
     return Inputs(

@@ -3,7 +3,6 @@
 It holds no claims, so a new claim, or a day that starts no month's cover, leaves it as it is.
 """
 
-from dataclasses import replace
 from datetime import date, timedelta
 
 from pyspark.sql import DataFrame
@@ -62,9 +61,7 @@ def commit_vehicle_months(work: Workspace, since: date | None) -> None:
             cover = months_of_cover(inputs.vehicles, min(stale, last), last).where(where)
             if not work.query(f"SELECT 1 FROM {TABLE} WHERE as_of >= '{stale}' LIMIT 1", TABLE) and cover.isEmpty():
                 return
-            opens = stale - timedelta(inputs.settings.window_days + 2)
-            trips, days = inputs.trips.where(f"end_time >= DATE'{opens}'"), inputs.vehicle_days
-            inputs = replace(inputs, trips=trips, vehicle_days=days.where(f"day >= DATE'{opens}'"))
+            inputs = inputs.for_dates(stale)
         work.commit(TABLE, vehicle_months(cover, inputs, defined["settings"]["vehicle_filter"]), where)
 
 

@@ -1,8 +1,7 @@
 """The Spark side of a scoring run: the fleet's features, and the tasks that stage them with their scores."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
 import pyarrow as pa
@@ -24,11 +23,8 @@ def fleet_features(inputs: Inputs, as_of: date, vehicle_filter: str | None) -> D
     known = inputs.vehicle_days.where(f"day <= DATE'{as_of}'").select("vehicle_id")
     if inputs.vehicles is not None:
         known = known.union(inputs.vehicles.select("vehicle_id"))
-    # Whatever the zone, these days hold the window, and the files of other days stay unread.
-    span = f"BETWEEN DATE'{as_of - timedelta(inputs.settings.window_days + 2)}' AND DATE'{as_of + timedelta(1)}'"
-    trips, days = inputs.trips.where(f"end_time {span}"), inputs.vehicle_days.where(f"day {span}")
     pairs = known.selectExpr("vehicle_id", f"DATE'{as_of}' AS as_of")
-    return with_vehicle_filter(features(pairs, replace(inputs, trips=trips, vehicle_days=days)), vehicle_filter)
+    return with_vehicle_filter(features(pairs, inputs.for_dates(as_of, as_of)), vehicle_filter)
 
 
 def feature_rows(fleet: DataFrame, bundle: registry.Bundle, run_id: str) -> DataFrame:

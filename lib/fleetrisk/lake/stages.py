@@ -22,6 +22,7 @@ from fleetrisk.lake.workspace import Workspace
 from fleetrisk.lake.years import commit_vehicle_years
 from fleetrisk.sources import REJECTS
 from fleetrisk.store import Run
+from fleetrisk.telematics.ratios import VEHICLE_YEARS
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.regions import load_layer
 from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
@@ -121,6 +122,9 @@ def _commit_trips(work: Workspace, scope: Scope) -> Scope:
     with work.step("Writing trips"):
         work.commit("trips", Staged("trips", TRIPS), touching or None)
         work.commit("vehicle_days", Staged("vehicle_days", VEHICLE_DAYS), within or None)
+        if scope.read is None:
+            work.commit("vehicle_years", Staged("vehicle_years", VEHICLE_YEARS))
+            return scope
     scope = _changed(work, scope)
     commit_vehicle_years(work, _years(scope))
     return scope
@@ -128,8 +132,6 @@ def _commit_trips(work: Workspace, scope: Scope) -> Scope:
 
 def _changed(work: Workspace, scope: Scope) -> Scope:
     """Old days are mostly rewritten for a stray ping that changes no trip, and then no feature since is stale."""
-    if scope.read is None:
-        return scope
 
     def driving(run: Run, span: tuple[int, int]) -> list[int]:
         touching, within = _conditions([span])

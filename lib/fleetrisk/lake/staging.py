@@ -1,17 +1,24 @@
 """Where tasks leave their rows, as Parquet, until the checks have passed."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from fleetrisk.config.places import drafted, for_arrow
 
-_ROW_GROUP = 100_000
+TIME_COLUMNS = {"trips": "end_time", "vehicle_days": "day", "vehicle_months": "as_of"}
+"""In this order each file holds a short span, and a later build opens and rewrites only those of its days."""
+HELD_BYTES = 100 << 20
+_SPAN, _LEAST_SPAN_BYTES = timedelta(days=8), 5 << 20
 
 
 class Staged(NamedTuple):
@@ -34,11 +41,7 @@ class Staging:
         return rows
 
     def read(self, table: str, schema: pa.Schema) -> pa.Table:
-        tables = [schema.empty_table()]
-        for path in self.files(table):
-            with for_arrow(path) as file:
-                tables.append(pyarrow.parquet.ParquetFile(file).read().cast(schema))
-        return pa.concat_tables(tables)
+        return pa.Table.from_batches((batch.cast(schema) for batch in self.batches(table)), schema)
 
     def batches(self, table: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         for path in self.files(table):
@@ -47,30 +50,51 @@ class Staging:
 
     @contextmanager
     def writer(self, table: str, task: str, schema: pa.Schema) -> Iterator["Rows"]:
-        """A retried task replaces its first attempt's file, and a failed one leaves none."""
-        text = [field.name for field in schema if field.type == pa.string()]
-        with drafted(self.folder / table / f"{task}.parquet") as draft:
-            with pyarrow.parquet.ParquetWriter(draft, schema, write_statistics=False, use_dictionary=text) as file:
-                rows = Rows(file)
-                yield rows
-                rows.flush()
-            if not rows.count:
-                draft.unlink()
+        """A retried task replaces its first attempt's files."""
+        rows = Rows(self.folder / table, task, schema)
+        yield rows
+        rows.flush()
+        # Rows that came in another order may have filled more files.
+        while (stale := rows.next_file()).exists():
+            stale.unlink()
 
 
 class Rows:
-    def __init__(self, file: pyarrow.parquet.ParquetWriter) -> None:
-        self.count = 0
-        self._file, self._flushed = file, 0
+    """Writes files that a table can take as they are."""
+
+    def __init__(self, folder: Path, task: str, schema: pa.Schema) -> None:
+        self._files = (folder / f"{task}.{number:06}.parquet" for number in count())
+        self._schema, self._time = schema, TIME_COLUMNS.get(folder.name)
         self._held: list[pa.Table] = []
+        self._bytes = 0
+
+    def next_file(self) -> Path:
+        return next(self._files)
 
     def add(self, rows: pa.Table) -> None:
-        self._held.append(rows)
-        self.count += len(rows)
-        if self.count - self._flushed >= _ROW_GROUP:
+        if len(rows):
+            self._held.append(rows)
+            self._bytes += rows.nbytes
+        if self._bytes >= HELD_BYTES:
             self.flush()
 
     def flush(self) -> None:
-        if self.count > self._flushed:
-            self._file.write_table(pa.concat_tables(self._held))
-        self._held, self._flushed = [], self.count
+        if not self._held:
+            return
+        text = [field.name for field in self._schema if field.type == pa.string()]
+        times = [field.name for field in self._schema if pa.types.is_temporal(field.type) or field.name == "year"]
+        for rows in self._spans(pa.concat_tables(self._held).cast(self._schema)):
+            with drafted(self.next_file()) as draft:
+                pyarrow.parquet.write_table(
+                    rows, draft, use_dictionary=text, write_statistics=times if self._time else False
+                )
+        self._held, self._bytes = [], 0
+
+    def _spans(self, rows: pa.Table) -> list[pa.Table]:
+        if not self._time:
+            return [rows]
+        first, last = pc.min_max(rows[self._time]).as_py().values()
+        if (spans := min(math.ceil((last - first) / _SPAN), self._bytes // _LEAST_SPAN_BYTES)) < 2:
+            return [rows]
+        rows, size = rows.sort_by(self._time), math.ceil(len(rows) / spans)
+        return [rows.slice(start, size) for start in range(0, len(rows), size)]

@@ -12,9 +12,11 @@ from fleetrisk.config.columns import SOURCE_COLUMNS, Column
 from fleetrisk.config.rules import Rules
 from fleetrisk.config.sources import PingPart
 from fleetrisk.lake import strays
-from fleetrisk.lake.staging import Staging
+from fleetrisk.lake.staging import HELD_BYTES, Staging
 from fleetrisk.sources import ARROW_TYPES, REJECTS, Batch, Piece, Tally, read
+from fleetrisk.telematics.hours import count_hours
 from fleetrisk.telematics.packing import pack
+from fleetrisk.telematics.ratios import VEHICLE_YEARS, year_table
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.records import Array, Screened
 from fleetrisk.telematics.screening import screen
@@ -59,7 +61,7 @@ def stage_table(
 @dataclass(frozen=True)
 class PingReading:
     rules: Rules
-    timezone: str
+    timezone: str | None
     staging: Staging
     buckets: int
     days: tuple[int, ...] | None
@@ -87,6 +89,7 @@ class PingReading:
                     tally = tallies.setdefault(batch.file.id, Tally())
                     tally.count(batch)
                     tally.days.update(days)
+                    tally.hours.update(count_hours(pings.pings["time"], days) if days else {})
                     if far := strays.far_days(days):
                         tally.strays.update(far)
                         stray_rows.add(strays.set_aside(pings, far, batch.file.id))
@@ -105,8 +108,26 @@ def stage_trips(
 ) -> tuple[Array, bool]:
     """Returns the evidence on speed units, and whether a trip needs days that were not read."""
     maker = TripMaker(settings, scope)
-    with staging.writer("trips", task, TRIPS) as trips, staging.writer("vehicle_days", task, VEHICLE_DAYS) as days:
-        for trip_rows, day_rows in maker.tables(blocks):
+    with (
+        staging.writer("trips", task, TRIPS) as trips,
+        staging.writer("vehicle_days", task, VEHICLE_DAYS) as days,
+        staging.writer("vehicle_years", task, VEHICLE_YEARS) as years,
+    ):
+        for trip_rows, day_rows in _gathered(maker.tables(blocks)):
             trips.add(trip_rows)
             days.add(day_rows)
+            if scope.read is None:  # then these are all that the vehicles have
+                years.add(year_table(trip_rows, day_rows, settings.rules))
     return maker.speed_evidence, maker.needs_more_days
+
+
+def _gathered(buckets: Iterable[tuple[pa.Table, pa.Table]]) -> Iterator[list[pa.Table]]:
+    """Several buckets at a time, since each call on so many columns has its price."""
+    held, size = [], 0
+    for tables in buckets:
+        held.append(tables)
+        if (size := size + sum(table.nbytes for table in tables)) >= HELD_BYTES:
+            yield [pa.concat_tables(column) for column in zip(*held, strict=True)]
+            held, size = [], 0
+    if held:
+        yield [pa.concat_tables(column) for column in zip(*held, strict=True)]

@@ -27,7 +27,7 @@ from fleetrisk.telematics.stream import TripSettings
 
 _PINGS_PER_READING_TASK = 8_000_000
 _PINGS_PER_BUCKET = 1_000_000
-_BUCKETS_PER_TASK = 8
+_BUCKETS_PER_TASK = 24
 _MOST_BUCKETS = 8192
 """Beyond this, blocks would grow too small, and slices of time bound a task's memory instead."""
 
@@ -155,8 +155,8 @@ class TripPass:
         work, context = self._work, self._work.spark.sparkContext
         counted = [record for _, record in self._changes.unchanged] + new_records(self.tallies, work.run.started_at)
         known = {record["file_id"]: (record["read_at"], record.get("max_late_days")) for record in counted}
-        config = work.config
-        reading = PingReading(config.rules, config.timezone, work.staging, buckets, days, work.run.started_at, known)
+        rules, zone = work.config.rules, work.zone_of_plain_times
+        reading = PingReading(rules, zone, work.staging, buckets, days, work.run.started_at, known)
         groups = group_pieces(files, _PINGS_PER_READING_TASK, self._cores) or [[]]
         plan, reports = context.broadcast((reading, groups)), context.accumulator({}, _LastWord())
         purpose = "survey" if days == () else "pass"
@@ -190,6 +190,6 @@ def _require(expired: Sequence[Record]) -> None:
         raise InputError(
             f"this build must read {file_names(expired)} again, and cannot find them: pings of their days have "
             "arrived or changed, or a setting has. Put the files back, undo that change, or refuse old pings in new "
-            "files with sources.pings.max_late_days. --forget PATTERN drops files' trips for good, and must take "
-            "every expired file of an unbroken run of days, as each needs its neighbours."
+            "files with sources.pings.max_late_days. --forget PATTERN drops files' trips for good; it must take "
+            "together the expired files that cover the same hours."
         )

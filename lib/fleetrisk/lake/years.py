@@ -1,9 +1,8 @@
 """The `vehicle_years` table."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from datetime import date
 
-from fleetrisk.lake import quality
 from fleetrisk.lake.features import vehicle_years
 from fleetrisk.lake.inputs import feature_inputs
 from fleetrisk.lake.workspace import Workspace
@@ -12,9 +11,10 @@ from fleetrisk.lake.workspace import Workspace
 def commit_vehicle_years(work: Workspace, years: Sequence[int] | None) -> None:
     """None stands for every year."""
     with work.step("Summing trips into vehicle years"):
-        inputs, where = feature_inputs(work.spark, work.lake, work.run, with_vehicles=False), None
-        if years:
-            where = f"year IN ({', '.join(map(str, years))})"
-            days = inputs.vehicle_days.where(quality.days_of(years))
-            inputs = replace(inputs, trips=inputs.trips.where(where), vehicle_days=days)
-        work.commit("vehicle_years", vehicle_years(inputs), where)
+        inputs = feature_inputs(work.spark, work.lake, work.run, with_vehicles=False)
+        if not years:
+            work.commit("vehicle_years", vehicle_years(inputs))
+            return
+        where = f"year IN ({', '.join(map(str, years))})"
+        inputs = inputs.within(date(min(years) - 1, 12, 31), date(max(years) + 1, 1, 1))  # in any time zone
+        work.commit("vehicle_years", vehicle_years(inputs).where(where), where)

@@ -28,6 +28,7 @@ PROPERTIES = {
     "enableExpiredLogCleanup": "false",
     "dataSkippingNumIndexedCols": "4",  # the leading id and time columns are all that file skipping uses
 }
+CONFIGURATION = {f"delta.{name}": value for name, value in PROPERTIES.items()}
 FILE_BYTES = 16 << 20
 """Small enough that a late ping rewrites little besides its own days."""
 # Sums seldom repeat, so dictionaries would double the time to write them, and save nothing.
@@ -104,7 +105,7 @@ class Lake:
             mode=mode,
             predicate=where,
             schema_mode="overwrite" if mode == "overwrite" and not where else "merge",
-            configuration=None if stored else {f"delta.{name}": value for name, value in PROPERTIES.items()},
+            configuration=None if stored else CONFIGURATION,
             target_file_size=FILE_BYTES,
             writer_properties=_WRITER,
             storage_options=self._options,

@@ -25,8 +25,8 @@ def compact(lake: Lake) -> list[str]:
     for name in sorted(tables.union(_APPENDED)):
         if (table := lake.for_commit(name)) is None:
             continue
-        sizes = pa.table(table.get_add_actions())["size_bytes"]
-        if len(sizes.filter(pc.less(sizes, FILE_BYTES // 2))) > MOST_SMALL_FILES:
+        small = pa.table(table.get_add_actions()).filter(pc.field("size_bytes") < FILE_BYTES // 2)
+        if len(small["modification_time"].unique()) > MOST_SMALL_FILES:  # the files of one rebuild count as one
             table.optimize.compact(target_size=FILE_BYTES, post_commithook_properties=KEEP_LOG)
             compacted.append(name)
     return compacted

@@ -40,9 +40,11 @@ class TripMaker:
         """Whether a rewritten trip comes too near to pings that were not read."""
 
     def tables(self, blocks: Iterable[Block]) -> Iterator[tuple[pa.Table, pa.Table]]:
-        """Rows of `trips` and of `vehicle_days`."""
+        """Rows of `trips` and of `vehicle_days`, a bucket's at a time."""
         for _, of_bucket in groupby(blocks, attrgetter("bucket")):
-            yield from self._bucket(of_bucket)
+            if settled := list(self._bucket(of_bucket)):
+                trips, days = zip(*settled, strict=True)
+                yield pa.concat_tables(trips), pa.concat_tables(days)
 
     def _bucket(self, blocks: Iterable[Block]) -> Iterator[tuple[pa.Table, pa.Table]]:
         capacities: list[Block] = []
