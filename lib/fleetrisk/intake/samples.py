@@ -1,5 +1,6 @@
 """The first rows of a few files of each source, judged as a build would judge them."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -128,8 +129,11 @@ def _screen(file: SourceFile, seen: Survey) -> None:
         from fleetrisk.telematics.vendor_rows import screen_trips
 
         screen_trips(batch, now)
-    seen.tally.rows -= len(batch.kept)
-    seen.tally.count(batch)
+    more = Tally(rows=-len(batch.kept))
+    more.count(batch)
+    # The sample's rows are not numbered as the file's are.
+    more.examples = {reason: re.sub(r", row [\d,]+$", "", text) for reason, text in more.examples.items()}
+    seen.tally += more
     seen.sample = seen.sample.filter(batch.kept)
 
 

@@ -11,7 +11,6 @@ from fleetrisk.config import Config
 from fleetrisk.config.base import nearest
 from fleetrisk.errors import InputError
 from fleetrisk.output.destination import Destination
-from fleetrisk.registry.results import Records
 from fleetrisk.store import Lake, last_build, last_run
 
 _SORT_KEYS = (
@@ -64,6 +63,6 @@ def _from_lake(lake: Lake, table: str, version: int | None, destination: Destina
     return Exported(destination.path, count, len(names))
 
 
-def _reported(results: Path) -> dict[str, Records]:
+def _reported(results: Path) -> dict[str, list[dict[str, object]]]:
     tables = json.loads(results.read_bytes()) if results.is_file() else {}
     return {name: records for name, records in tables.items() if records}
