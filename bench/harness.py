@@ -22,32 +22,36 @@ class Measured:
     """Of the whole process, imports included. A contender times its own stages."""
     peak_mb: float
     """Resident memory, summed over the process and its descendants."""
+    peak_worker_mb: float = 0
+    """Of the largest Python descendant."""
 
 
 def measure(function: Callable[..., Any], *arguments: Any) -> Measured:
     import psutil  # wgan.py prints its table without it
 
-    started, peak = time.perf_counter(), 0
+    started, peak, worker = time.perf_counter(), 0, 0
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
         process = psutil.Process(pool.submit(os.getpid).result())
         future = pool.submit(function, *arguments)
         while True:
-            peak = max(peak, _resident(process))
+            whole, largest = _resident(process)
+            peak, worker = max(peak, whole), max(worker, largest)
             if future.done():
                 break
             wait([future], _POLL_SECONDS)
-        return Measured(future.result(), time.perf_counter() - started, peak / 2**20)
+        return Measured(future.result(), time.perf_counter() - started, peak / 2**20, worker / 2**20)
 
 
-def _resident(process: Any) -> int:
+def _resident(process: Any) -> tuple[int, int]:
     import psutil
 
-    total = 0
+    total = largest = 0
     with suppress(psutil.NoSuchProcess):
         for member in [process, *process.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
-                total += member.memory_info().rss
-    return total
+                total += (size := member.memory_info().rss)
+                largest = max(largest, size if member != process and member.name() != "java" else 0)
+    return total, largest
 
 
 def hardware() -> str:

@@ -1,12 +1,16 @@
 """numba's compiler, with a cache that cannot go stale."""
 
 import hashlib
+import os
+import stat
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit
+from numba import config, njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,9 +20,24 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
 
     def compile_lazily(function: Function) -> Function:
         function.__qualname__ += f"_{_source_hash(function.__module__.split('.')[1])}"
-        return njit(cache=True, nogil=True, **options)(function)
+        decorate = njit(cache=True, nogil=True, **options)
+        try:
+            return decorate(function)
+        except RuntimeError:  # neither the install nor the home folder is writable, as in most containers
+            config.CACHE_DIR = _private_folder()
+            return decorate(function)
 
     return compile_lazily
+
+
+def _private_folder() -> str:
+    """The same for each process of this user, unless another could have written to it: a cache holds code."""
+    folder = Path(tempfile.gettempdir(), f"fleetrisk-kernels-{os.getuid()}")
+    with suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+    found = folder.lstat()
+    is_private = found.st_uid == os.getuid() and stat.S_ISDIR(found.st_mode) and not found.st_mode & 0o077
+    return str(folder) if is_private else tempfile.mkdtemp()
 
 
 @cache

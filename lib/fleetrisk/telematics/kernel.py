@@ -80,8 +80,8 @@ def run_pass(fleet: Fleet, capacities: Fleet, context: Context, since: int, unti
     most_runs = np.minimum(counts, spans // context.limits.standstill + 1).sum()
     most_days = np.minimum(counts, spans // DAY + 2).sum()
     out = Passed(
-        np.zeros(most_runs, RUN),
-        np.zeros((most_runs, len(SLOTS), 2), np.int64),
+        np.empty(most_runs, RUN),  # far fewer are used, and pages that stay untouched cost nothing
+        np.empty((most_runs, len(SLOTS), 2), np.int64),
         np.zeros(most_days, VEHICLE_DAY),
         np.zeros((most_days, len(FATES)), np.int64),
     )
@@ -227,7 +227,8 @@ def _sum_runs(
                 edge += 1
             run = runs[row]
             run.vehicle, run.start, run.start_band = vehicle, now, bands[edge]
-            run.start_lat, run.start_lon = ping.lat, ping.lon
+            run.start_lat, run.start_lon, run.segments, run.overload_spells = ping.lat, ping.lon, 0, 0
+            sums[row] = 0
         if now - last_driven >= limits.rest:
             awake = 0
         run, last_driven, after = runs[np.uint64(row)], now + segment.driving, pings[track[at + 1].ping]

@@ -32,7 +32,7 @@ CAPACITY_SLICE = -(2**31)
 """Sorts a bucket's capacities ahead of its pings."""
 
 _VEHICLES_PER_BLOCK = 1 << 16
-_PINGS_PER_BLOCK = 4000
+_PINGS_PER_BLOCK, _PINGS_PER_NAME = 4000, 64
 _CHUNK_ROWS = (200_000, 4_000_000)
 _SEAT = np.dtype([("lane", "i8"), ("seat", "u8"), ("block", "i8"), ("setting", "u8")])
 """A vehicle's place in the blocks, and what was last packed of it."""
@@ -40,12 +40,12 @@ _SEAT = np.dtype([("lane", "i8"), ("seat", "u8"), ("block", "i8"), ("setting", "
 
 def pack(batches: Iterable[Screened], buckets: int, days: tuple[int, ...] | None) -> Iterator[pa.RecordBatch]:
     """Blocks of the pings that fall on the given days, each of one bucket and one slice of time."""
-    enough = np.clip(buckets * _PINGS_PER_BLOCK, *_CHUNK_ROWS)
     held: list[Screened] = []
     rows = 0
     for batch in batches:
         if len((batch := batch if days is None else batch.on(days)).pings):
             held.append(batch)
+        enough = np.clip(max(buckets * _PINGS_PER_BLOCK, len(batch.vehicles) * _PINGS_PER_NAME), *_CHUNK_ROWS)
         if (rows := rows + len(batch.pings)) >= enough:
             yield _pack_chunk(held, buckets)
             held, rows = [], 0

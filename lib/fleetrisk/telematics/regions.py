@@ -22,6 +22,7 @@ from fleetrisk.telematics.records import Array
 
 LEVELS = ("province", "city", "county")
 _KM_PER_DEGREE = 111.2
+_LEAST_CELL_DEGREES = 0.001
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,37 @@ def locate(layers: Sequence[Layer], lat: Array, lon: Array, snap_km: float) -> d
     found: dict[str, pa.Array] = {}
     for layer in layers:
         tree, names = load_layer(layer)
-        points, none = shapely.points(lon, lat), len(tree)
+        none = len(tree)
         # Where outlines overlap, the first in the file wins, whatever else is looked up at the time.
-        index = np.full(len(points), none)
-        point, area = tree.query(points)
+        index = np.full(len(lat), none)
+        point, area = _in_bounds(tree, lat, lon)
         inside = shapely.intersects_xy(tree.geometries[area], lon[point], lat[point])
         np.minimum.at(index, point[inside], area[inside])
         if snap_km and len(outside := np.flatnonzero(index == none)):
-            point, area = tree.query_nearest(points[outside], max_distance=snap_km / _KM_PER_DEGREE)
+            points = shapely.points(lon[outside], lat[outside])
+            point, area = tree.query_nearest(points, max_distance=snap_km / _KM_PER_DEGREE)
             np.minimum.at(index, outside[point], area)
         for level in names:
             named = names[level].take(pa.array(index, mask=index == none))
             found[level] = pc.coalesce(found[level], named) if level in found else named
     return {level: found[level] for level in LEVELS if level in found}
+
+
+def _in_bounds(tree: shapely.STRtree, lat: Array, lon: Array) -> tuple[Array, Array]:
+    """Each point with each area whose bounds hold it. The tree is asked once for each cell of a grid."""
+    west, south, east, north = np.ascontiguousarray(shapely.bounds(tree.geometries).T)
+    side = max(np.nanmedian(east - west) / 2, _LEAST_CELL_DEGREES)
+    column, row, stride = (lon + 180) // side, (lat + 90) // side, 181 // side + 2
+    cells = pa.array((column * stride + row).astype(np.int64)).dictionary_encode()
+    cell, (column, row) = cells.indices.to_numpy(), np.divmod(cells.dictionary.to_numpy(), stride)
+    x, y, slack = column * side - 180, row * side - 90, side / 100
+    of_cell, areas = tree.query(shapely.box(x - slack, y - slack, x + side + slack, y + side + slack))
+    counts = np.bincount(of_cell, minlength=len(x))
+    point = np.repeat(np.arange(len(cell)), counts[cell])
+    area = areas[np.repeat(np.cumsum(counts)[cell] - np.cumsum(counts[cell]), counts[cell]) + np.arange(len(point))]
+    x, y = lon[point], lat[point]
+    holds = (west[area] <= x) & (x <= east[area]) & (south[area] <= y) & (y <= north[area])
+    return point[holds], area[holds]
 
 
 @lru_cache(maxsize=8)
