@@ -94,9 +94,10 @@ def in_spark(stored: bytes, folder: Path, ours: bool) -> tuple[float, np.ndarray
     from pyspark import cloudpickle
 
     from fleetrisk.lake import delta, score_rows
-    from fleetrisk.lake.score_tasks import RANKED, SCORES, Issued, ScoreJob
+    from fleetrisk.lake.commits import commit
+    from fleetrisk.lake.score_tasks import SCORES, Issued, ScoreJob
     from fleetrisk.lake.session import session
-    from fleetrisk.lake.staging import Staging
+    from fleetrisk.lake.staging import Staged, Staging
 
     cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import this script
 
@@ -117,12 +118,12 @@ def in_spark(stored: bytes, folder: Path, ours: bool) -> tuple[float, np.ndarray
         if ours:
             job = ScoreJob(Staging(folder / uuid4().hex), stored, 1, RULES, 0.3)
             score_rows.stage_scores(rows, job)
-            score_rows.rank_scores(spark, job, Issued(lake, 0, YESTERDAY, ""))
-            lake.write("scores", pa.RecordBatchReader.from_batches(SCORES, job.staging.batches(RANKED)), "overwrite")
+            score_rows.rank_scores(spark, job, Issued(lake, 0, YESTERDAY, ""), ["scores"])
+            commit(spark, lake, job.staging, "scores", Staged("scores", SCORES), None, append=False)
         else:
             needed = ["vehicle_id", "trips", "history_days", *bundle.fleet_features]
             scores = rows.select(needed).mapInArrow(predict, "vehicle_id string, expected_loss double")
-            delta.replace(lake, "scores", scores)
+            commit(spark, lake, Staging(folder / uuid4().hex), "scores", scores, None, append=False)
     seconds = time.perf_counter() - started
     return seconds, lake.query("SELECT expected_loss FROM scores ORDER BY vehicle_id", {"scores": None})[0].to_numpy()
 

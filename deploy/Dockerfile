@@ -36,11 +36,12 @@ USER 1000
 ENTRYPOINT ["/opt/entrypoint.sh"]
 
 FROM base AS ray
-# xgboost-cpu has no GPU code. Without the file in HOME, Ray asks metadata addresses which cloud it is on.
+# xgboost-cpu has no GPU code, and xgboost's own NCCL would overwrite torch's, which is for another CUDA.
+# Without the file in HOME, Ray asks metadata addresses which cloud it is on.
 RUN pip install "$(ls /opt/fleetrisk/wheel/*.whl)[cluster,studies,bayes,wgan,s3]" \
     && version="$(python -c 'import xgboost; print(xgboost.__version__)')" \
     && pip uninstall --yes xgboost-cpu \
-    && pip install "xgboost==${version}" \
+    && pip install --no-deps "xgboost==${version}" \
     && echo "{}" > /home/fleetrisk/ray_bootstrap_config.yaml
 ENV HOME=/home/fleetrisk RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
 USER 1000

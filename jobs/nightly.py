@@ -2,6 +2,7 @@
 
 import sys
 
-from fleetrisk.cli import main
+from fleetrisk.cli import main, parser
 
-sys.exit(main(["build", *sys.argv[1:]]) or main(["score", sys.argv[1]]))
+build = ["build", *sys.argv[1:]]
+sys.exit(main(build) or main(["score", str(parser().parse_args(build).config)]))

@@ -5,6 +5,7 @@ import socket
 import time
 from contextlib import suppress
 from ipaddress import ip_address
+from uuid import uuid4
 
 import psutil
 import yaml
@@ -20,13 +21,15 @@ BUILT = (
     *("vehicles", "claims", "claim_features", "rejects"),
 )
 SCORED = ("scores", "issued_scores", "score_features")
+SECRETS = {name: f"marked{uuid4().hex}" for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")}
 
 
 def evening(folder):
     """Built, trained and scored; since then three days of pings, over a month's end, and a claim have landed."""
     path = simulate(folder, 60, 92, seed=2, ping_seconds=300, claims_per_year=20).config
     study = {"kind": "loss_level", "treatments": ["none"], "slopes": "parallel", "resamples": 10, "state": None}
-    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"study": study}))
+    study["folds"] = 3
+    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"study": study, "scoring": {"folds": 1}}))
     config = fleetrisk.load_config(path)
     claims, new = (folder / "claims.csv").read_text(), sorted((folder / "pings").iterdir())[-3:]
     (folder / "claims.csv").write_text(claims.rstrip().rpartition("\n")[0] + "\n")

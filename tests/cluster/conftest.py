@@ -3,7 +3,9 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from uuid import uuid4
 
+import boto3
 import pytest
 
 import fleetrisk
@@ -18,10 +20,16 @@ def evening(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def morning(evening, tmp_path_factory):
-    """After the night's build and score, in this process and undisturbed."""
-    config = nights.copy_of(evening, tmp_path_factory.mktemp("morning") / "fleet")
+def built(evening, tmp_path_factory):
+    config = nights.copy_of(evening, tmp_path_factory.mktemp("built") / "fleet")
     fleetrisk.build(config)
+    return config
+
+
+@pytest.fixture(scope="session")
+def morning(built, tmp_path_factory):
+    """After the night's build and score, in this process and undisturbed."""
+    config = nights.copy_of(built, tmp_path_factory.mktemp("morning") / "fleet")
     fleetrisk.score(config)
     return config
 
@@ -35,7 +43,7 @@ def retrained(morning, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def install(tmp_path_factory):
-    """Gives the folder of a new Python that has the wheel with one extra, and a copy of jobs/.
+    """Gives the folder of a new Python that has the wheel with those extras alone, and a copy of jobs/.
 
     FLEETRISK_TEST_INSTALLS names a folder in which the dependencies stay from one run to the next.
     """
@@ -44,7 +52,7 @@ def install(tmp_path_factory):
     [wheel] = wheels.iterdir()
 
     def with_extra(extra):
-        folder = Path(os.environ.get("FLEETRISK_TEST_INSTALLS") or wheels.parent) / f"only-{extra}"
+        folder = Path(os.environ.get("FLEETRISK_TEST_INSTALLS") or wheels.parent) / f"only-{extra.replace(',', '-')}"
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
         pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--quiet", "--no-compile"]
         subprocess.run([*pip, "--force-reinstall", "--no-deps", wheel], check=True)
@@ -53,6 +61,30 @@ def install(tmp_path_factory):
         return folder
 
     return with_extra
+
+
+@pytest.fixture(scope="module")
+def s3():
+    port = nights.free_port()
+    environment = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_REGION": "us-east-1", "AWS_DEFAULT_REGION": "us-east-1"}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (environment | nights.SECRETS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}).items():
+            patch.setenv(name, value)
+        for name in ("AWS_ENDPOINT_URL_S3", "AWS_PROFILE"):
+            patch.delenv(name, raising=False)
+        command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
+        server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        try:
+            nights.until(lambda: nights.listens(port))
+            yield boto3.client("s3")
+        finally:
+            nights.end(server)
+
+
+@pytest.fixture
+def bucket(s3):
+    s3.create_bucket(Bucket=(name := uuid4().hex))
+    return name
 
 
 @pytest.fixture

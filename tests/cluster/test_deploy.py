@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -12,7 +13,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from fleetrisk.cli import parser
+from fleetrisk.cli import commands, parser
+from fleetrisk.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -48,8 +50,36 @@ def test_ray_has_a_token_and_a_gpu():
 
 
 def test_the_cron_line_builds_and_then_scores():
-    commands = re.findall(r"bin/fleetrisk ([^&\n]+)", text("crontab"))
-    assert [parser().parse_args(shlex.split(command)).command for command in commands] == ["build", "score"]
+    lines = re.findall(r"bin/fleetrisk ([^&\n]+)", text("crontab"))
+    assert [parser().parse_args(shlex.split(command)).command for command in lines] == ["build", "score"]
+
+
+@pytest.mark.parametrize(
+    ("job", "failing", "ran"),
+    [
+        *((job, None, [job]) for job in ("build", "score", "train")),
+        ("nightly", None, ["build", "score"]),
+        ("nightly", "build", ["build"]),
+        ("nightly", "score", ["build", "score"]),
+    ],
+)
+def test_a_job_runs_its_commands_until_one_fails_and_passes_on_the_status(monkeypatch, job, failing, ran):
+    seen = []
+
+    def command(name):
+        def run(config, **_):
+            seen.append((name, config))
+            if name == failing:
+                raise InputError("no")
+
+        return run
+
+    for name in ("build", "score", "train"):
+        monkeypatch.setattr(commands, name, command(name))
+    monkeypatch.setattr("sys.argv", [job, *(["--full"] if job == "nightly" else []), "fleet.yaml"])
+    with pytest.raises(SystemExit) as ended:
+        runpy.run_path(str(ROOT / f"jobs/{job}.py"))
+    assert (seen, ended.value.code) == ([(name, Path("fleet.yaml")) for name in ran], 2 if failing else 0)
 
 
 def closed(schema):

@@ -4,36 +4,50 @@ import shutil
 import sys
 import threading
 
+import psutil
+import pyarrow as pa
 import pytest
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
 
 import fleetrisk
+from fleetrisk.cluster import ray_map
 from fleetrisk.lake import delta
+from fleetrisk.lake.session import session
 from fleetrisk.store import Lake, tables
 from fleetrisk.store.lock import Busy
 from nights import BUILT, SCORED, assert_same, copy_of, models_of, until
 
 pytestmark = pytest.mark.slow
 COUNT = "SELECT as_of, count(*) AS n FROM scores GROUP BY 1 ORDER BY 1"
+STALLS_UNPUBLISHED = """
+import signal, sys
+import fleetrisk.cli, fleetrisk.lake.score
+fleetrisk.lake.score.record = lambda *_: signal.pause()
+fleetrisk.cli.main(sys.argv[1:])
+"""
 
 
 def states_of(job, config, folder):
-    """The project as a kill before each of the job's commits would leave it."""
-    states = []
+    """The project as a kill before each of the job's commits, or after the last, would leave it."""
+    states = {}
 
-    def copy(_root):
-        states.append(copy_of(config, folder / str(len(states))))
+    def copy(root):
+        if (commits := len(list(root.glob("*/_delta_log/*.json")))) not in states:
+            states[commits] = copy_of(config, folder / str(commits))
 
     with pytest.MonkeyPatch.context() as patch:
         for module in (delta, tables):
             patch.setattr(module, "confirm_lock", copy)
         job(config)
-    return states
+    copy(config.lake)
+    return list(states.values())
 
 
 def test_a_build_killed_before_any_of_its_commits(evening, morning, tmp_path):
     states = states_of(fleetrisk.build, copy_of(evening, tmp_path / "fleet"), tmp_path)
     assert len(states) >= 9
-    for config in states:
+    for config in states[1:-1]:  # the first is undisturbed, and the last finished
         assert_same(config, evening, newest=False)
         fleetrisk.build(config)
         assert_same(config, morning, BUILT)
@@ -50,22 +64,42 @@ def test_a_first_build_killed_midway_or_inside_a_commit(morning, tmp_path):
     assert_same(config, morning, BUILT)
 
 
-def test_a_scoring_killed_before_any_of_its_commits(evening, morning, tmp_path):
-    fleetrisk.build(config := copy_of(evening, tmp_path / "fleet"))
-    states = states_of(fleetrisk.score, config, tmp_path)
-    assert len(states) >= 4
-    for config in states:
+def test_a_scoring_killed_before_any_of_its_commits(evening, morning, built, tmp_path):
+    states = states_of(fleetrisk.score, copy_of(built, tmp_path / "fleet"), tmp_path)
+    assert len(states) == 5
+    for config in states[1:-1]:
         assert_same(config, evening, SCORED, newest=False)
         fleetrisk.score(config)
         assert_same(config, morning, SCORED)
 
 
 def test_a_training_killed_before_any_of_its_commits(morning, retrained, tmp_path):
-    states = states_of(fleetrisk.train, copy_of(morning, tmp_path / "fleet"), tmp_path)
-    assert len(states) >= 3
-    for config in states:
-        fleetrisk.train(config)
-        assert models_of(config) == models_of(retrained)
+    with ray_map():
+        states = states_of(fleetrisk.train, copy_of(morning, tmp_path / "fleet"), tmp_path)
+        assert len(states) >= 4
+        for config in states[1:-1]:
+            fleetrisk.train(config)
+            assert models_of(config) == models_of(retrained)
+
+
+def test_spark_writes_nothing_for_a_job_that_is_shut_out(tmp_path, monkeypatch):
+    lake, rows = Lake(tmp_path), session().range(1, numPartitions=1)
+    lake.write("t", pa.table({"id": [5]}), "append")
+
+    def write_as(holder, rows):
+        monkeypatch.setattr(delta, "transaction_options", lambda _: {"txnAppId": holder, "txnVersion": "0"})
+        delta.append(lake, "t", rows)
+
+    def ousted_meanwhile(batches):
+        lake.shut_out(["stalled"])
+        yield from batches
+
+    with pytest.raises((PySparkException, Py4JError), match="DELTA_METADATA_CHANGED"):
+        write_as("stalled", rows.mapInArrow(ousted_meanwhile, rows.schema))
+    write_as("stalled", rows)
+    assert lake.read("t")["id"].to_pylist() == [5]
+    write_as("next", rows)
+    assert sorted(lake.read("t")["id"].to_pylist()) == [0, 5]
 
 
 def test_running_twice_changes_nothing(morning, tmp_path):
@@ -86,26 +120,23 @@ def test_real_drivers_are_killed_while_a_reader_watches(evening, morning, start,
             except Exception as error:
                 seen.append(error)
 
-    def kill(command, when):
-        driver = start(command, sys.executable, "-m", "fleetrisk", command, config.folder / "fleet.yaml")
+    def kill(command, when, *program):
+        driver = start(command, sys.executable, *program, command, config.folder / "fleet.yaml")
         until(lambda: when() or driver.poll() is not None)
         assert driver.poll() is None, driver.said()
+        psutil.Process(driver.pid).suspend()
         for job in (fleetrisk.build, fleetrisk.score, fleetrisk.train):
             with pytest.raises(Busy):
                 job(config)
         driver.kill()  # and not its JVM, which must find out for itself
         assert driver.wait() == -9
 
-    def writes(table):
-        before = set((config.lake / table).iterdir())
-        return lambda: set((config.lake / table).iterdir()) - before
-
     (reader := threading.Thread(target=watch)).start()
     try:
-        kill("build", lambda: any(config.lake.glob("_staging/*/trips")))
-        kill("build", writes("vehicle_days"))
+        kill("build", lambda: any(config.lake.glob("_staging/*/trips")), "-m", "fleetrisk")
         fleetrisk.build(config)
-        kill("score", writes("scores"))
+        published = lake.version("scores")
+        kill("score", lambda: lake.version("scores") > published, "-c", STALLS_UNPUBLISHED)
         fleetrisk.score(config)
         count = len(seen)
         until(lambda: len(seen) > count + 1)

@@ -1,56 +1,25 @@
 """The sources, the lake and the reports on an S3 server on loopback."""
 
 import gzip
-import json
-import subprocess
-import sys
 import threading
 import time
 import zipfile
-from datetime import timedelta
-from uuid import uuid4
 
-import boto3
 import pandas as pd
 import pyarrow as pa
 import pytest
 import yaml
+from deltalake import write_deltalake
+from deltalake.exceptions import DeltaError
 
-import fleetrisk
 from fleetrisk.cli import main
 from fleetrisk.config.places import locate
 from fleetrisk.config.sources import VehiclePart
 from fleetrisk.errors import FleetriskError, InputError
 from fleetrisk.sources import Piece, find_files, read
-from fleetrisk.store import Lake, last_build, lock, upkeep
-from nights import BUILT, SCORED, assert_same, copy_of, end, free_port, listens, models_of, rows_of, until
+from fleetrisk.store import Lake, lock, restore
+from nights import SECRETS, until
 from traces import configure
-
-SECRETS = {name: f"marked{uuid4().hex}" for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")}
-
-
-@pytest.fixture(scope="module")
-def s3():
-    port = free_port()
-    environment = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_REGION": "us-east-1", "AWS_DEFAULT_REGION": "us-east-1"}
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in (environment | SECRETS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}).items():
-            patch.setenv(name, value)
-        for name in ("AWS_ENDPOINT_URL_S3", "AWS_PROFILE"):
-            patch.delenv(name, raising=False)
-        command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
-        server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        try:
-            until(lambda: listens(port))
-            yield boto3.client("s3")
-        finally:
-            end(server)
-
-
-@pytest.fixture
-def bucket(s3):
-    s3.create_bucket(Bucket=(name := uuid4().hex))
-    return name
 
 
 @pytest.fixture
@@ -130,6 +99,25 @@ def test_a_job_that_has_lost_the_lock_commits_nothing(s3, bucket, lake, monkeypa
     assert s3.head_object(Bucket=bucket, Key="our lake/_lock")["Metadata"] == {"holder": "next"}
 
 
+def test_a_write_under_way_fails_once_the_lock_is_taken_over(s3, bucket, lake, monkeypatch):
+    monkeypatch.setattr(lock, "LEASE_SECONDS", -1)
+    tables = ("t", "study_input/t")
+    published = {table: lake.write(table, pa.table({"a": [1]}), "append") for table in tables}
+    under_way = [(lake.for_commit(table), mode) for table in tables for mode in ("append", "overwrite")]
+    # Its holder had ousted another, and died before it could shut that one out.
+    s3.put_object(Bucket=bucket, Key="our lake/_lock", Body=b"x", Metadata={"holder": "dead", "ousted": "stalled"})
+    with lake.locked():
+        restore(lake, published)
+        for opened, mode in under_way:
+            with pytest.raises(DeltaError, match="Metadata changed"):
+                write_deltalake(opened, pa.table({"a": [2]}), mode=mode)
+        for table in tables:
+            assert all(lake.open(table).transaction_version(holder) for holder in ("dead", "stalled"))
+            assert lake.open(table).protocol() == lake.open(table, 0).protocol()
+            lake.write(table, pa.table({"a": [3]}), "append")
+            assert sorted(lake.read(table)["a"].to_pylist()) == [1, 3]
+
+
 @pytest.mark.parametrize(
     ("address", "message"),
     [
@@ -153,53 +141,3 @@ def test_an_error_that_quotes_a_secret_is_shown_without_it(s3, tmp_path, capsys)
     configure(tmp_path, {"pings": {"path": SECRETS["AWS_SESSION_TOKEN"]}})
     assert main(["build", str(tmp_path / "fleet.yaml")]) == 2
     assert capsys.readouterr().err.strip().endswith("<AWS_SESSION_TOKEN>")
-
-
-# A process of its own, as Spark takes its jars when it starts.
-NIGHTS = """
-import os, sys, time
-from fleetrisk.cli import main
-assert main(["run", "fleet/fleet.yaml"]) == 0
-print("evening", flush=True)
-while not os.path.exists("landed"):
-    time.sleep(0.1)
-sys.exit(main(["build", "fleet/fleet.yaml"]) or main(["score", "fleet/fleet.yaml"]))
-"""
-
-
-@pytest.mark.slow
-def test_two_nights_give_the_same_as_on_disk_and_leak_no_secret(s3, bucket, evening, morning, start, tmp_path):
-    home, settings = f"s3://{bucket}", yaml.safe_load((evening.folder / "fleet.yaml").read_text())
-    sources = {name: part | {"path": f"{home}/{part['path']}"} for name, part in settings["sources"].items()}
-    config = copy_of(evening, tmp_path / "fleet", lake=f"{home}/lake", reports=f"{home}/reports", sources=sources)
-    pings, claims = sorted((config.folder / "pings").iterdir()), (config.folder / "claims.csv").read_text()
-
-    def upload(files):
-        for file in files:
-            s3.upload_file(file, bucket, str(file.relative_to(config.folder)))
-
-    upload([*config.folder.glob("*.*"), *pings[:-3]])
-    s3.put_object(Bucket=bucket, Key="claims.csv", Body=claims.rstrip().rpartition("\n")[0] + "\n")
-    job = start("job", sys.executable, "-c", NIGHTS, FLEETRISK_SPARK_LOG=str(tmp_path / "spark.log"))
-    until(lambda: "\nevening\n" in job.said() or job.poll() is not None, 1800)
-    upload([config.folder / "claims.csv", *pings[-3:]])
-    s3.delete_object(Bucket=bucket, Key=f"pings/{pings[0].name}")
-    (tmp_path / "landed").touch()
-    assert job.wait() == 0, job.said()[-3000:]
-
-    lake = Lake(config.lake)
-    upkeep.vacuum(lake, timedelta(0))
-    assert_same(config, morning, [name for name in (*BUILT, *SCORED) if name != "rejects"])
-    assert sorted(rows_of(lake, "rejects").record) == sorted(rows_of(Lake(morning.lake), "rejects").record)
-    assert models_of(config) == models_of(morning)
-    assert fleetrisk.build(config).tables == []
-    assert json.loads((config.reports / "loss_level/results.json").read_text())["leaderboard"]
-
-    keys = [
-        item["Key"] for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket) for item in page["Contents"]
-    ]
-    assert [key for key in keys if key.startswith(("lake/_lock", "lake/_unfinished")) or "/_staging/" in key] == []
-    texts = [s3.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys if not key.endswith(".parquet")]
-    texts += [str(lake.read(name).to_pylist()).encode() for name in (*last_build(lake).versions, "runs", "models")]
-    texts += [(tmp_path / name).read_bytes() for name in ("job.log", "spark.log")]
-    assert [name for name, secret in SECRETS.items() if any(secret.encode() in text for text in texts)] == []

@@ -9,7 +9,7 @@ import pytest
 
 from fleetrisk.config.pricing import Scoring
 from fleetrisk.lake import score_tasks
-from fleetrisk.lake.score_tasks import RANKED, SCORES, Issued, ScoreJob
+from fleetrisk.lake.score_tasks import SCORES, Issued, ScoreJob
 from fleetrisk.lake.staging import Staging
 from fleetrisk.store import Lake
 from studies.insured import arrow, insured, trained
@@ -34,7 +34,7 @@ def scored(folder, bundle, fleet, tasks, previous=None):
     job, rows = ScoreJob(Staging(folder), bundle, 1, Scoring(), 0.3), arrow(fleet)
     for task in range(tasks):
         job.score(str(task), rows.take(np.arange(task, len(rows), tasks)).to_batches(50), rows.schema)
-    return job.finish(previous), pa.Table.from_batches(job.staging.batches(RANKED), SCORES)
+    return job.finish(previous, ["scores"]), job.staging.read("scores", SCORES)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -101,6 +101,7 @@ def test_scores_are_ranked_kept_and_never_doubled(own, monkeypatch):
 
     past = fleetrisk.score(config, date(2023, 3, 1))
     assert "no forecast" in past.cautions[0]
+    monkeypatch.setattr("fleetrisk.lake.commits._MOST_BYTES", 0)  # from here on, as for a large fleet
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("fleetrisk.lake.score.record", lambda *_: 1 / 0)  # dies with all three tables written
         fleetrisk.score(config, date(2023, 3, 10))

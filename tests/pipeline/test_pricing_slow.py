@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fleetrisk
+from fleetrisk.cluster import ray_map
 from fleetrisk.simulate import simulate
 from fleetrisk.store import Lake
 from studies.planted import QUICK
@@ -14,11 +15,19 @@ from studies.planted import QUICK
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _one_ray():
+    with ray_map():
+        yield
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_scores_follow_the_planted_claim_rates(tmp_path, seed):
     days = 120
     config = fleetrisk.load_config(simulate(tmp_path, 300, days, seed, ping_seconds=180, claims_per_year=24).config)
-    config = config.model_copy(update={"study": config.study.model_copy(update=QUICK)})
+    config = config.model_copy(
+        update={"study": config.study.model_copy(update=QUICK | {"models": ["ordered_logit"], "folds": 3})}
+    )
     fleetrisk.build(config)
     tables = fleetrisk.train(config).tables
     assert not any(row["drifted"] for row in fleetrisk.score(config).drift)

@@ -5,16 +5,14 @@ from datetime import date, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import pyarrow as pa
-
-from fleetrisk import progress, registry
+from fleetrisk import registry
 from fleetrisk.config import Config
 from fleetrisk.config.fingerprint import fingerprint
 from fleetrisk.config.places import remove_folder
 from fleetrisk.errors import InputError
 from fleetrisk.lake.score_feed import check_feed, check_progress
-from fleetrisk.lake.score_tasks import FEATURES, RANKED, SCORES, Issued, ScoreJob
-from fleetrisk.lake.staging import Staging
+from fleetrisk.lake.score_tasks import FEATURES, SCORES, Issued, ScoreJob
+from fleetrisk.lake.staging import Staged, Staging
 from fleetrisk.store import Lake, Run, last_build, last_run, record, restore, runs_of_study
 
 TABLES = ("score_features", "issued_scores", "scores")
@@ -35,7 +33,9 @@ class Scored:
 
 def score(config: Config, as_of: date | None = None) -> Scored:
     if config.study is None or not config.scores_a_fleet:
-        raise InputError("scoring a fleet needs pings or trips, and a `loss_level` study on claims rather than on a query")
+        raise InputError(
+            "scoring a fleet needs pings or trips, and a `loss_level` study on claims rather than on a query"
+        )
     lake, rules = Lake(config.lake), config.scoring
     with lake.locked():
         build = last_build(lake)
@@ -107,9 +107,12 @@ def _published(lake: Lake) -> dict[str, int]:
 
 def _stands(lake: Lake, run: Run, earlier: Run) -> bool:
     """A table may have been deleted."""
-    table, issued_by = run.facts["table"], earlier.facts["issued_by"]
-    sql = f"SELECT 1 FROM {table} WHERE as_of = '{run.facts['as_of']}' AND run_id = '{issued_by}' LIMIT 1"
-    return run.versions.keys() >= set(TABLES) and len(lake.query(sql, {table: run.versions[table]})) > 0
+    issued = f"as_of = '{run.facts['as_of']}' AND run_id = '{earlier.facts['issued_by']}'"
+    return run.versions.keys() >= set(TABLES) and _has(lake, run, run.facts["table"], issued)
+
+
+def _has(lake: Lake, run: Run, table: str, where: str) -> bool:
+    return len(lake.query(f"SELECT 1 FROM {table} WHERE {where} LIMIT 1", {table: run.versions[table]})) > 0
 
 
 def _day_after_last_trip(lake: Lake, build: Run) -> date:
@@ -123,6 +126,7 @@ def _issue(
     config: Config, build: Run, run: Run, model: registry.ModelRecord, as_of: date, previous: Run | None
 ) -> None:
     from fleetrisk.lake import score_rows
+    from fleetrisk.lake.commits import commit
     from fleetrisk.lake.inputs import feature_inputs
     from fleetrisk.lake.session import session, watched
 
@@ -132,13 +136,8 @@ def _issue(
         day = date.fromisoformat(previous.facts["as_of"])
         before = Issued(lake, run.versions["issued_scores"], day, previous.facts["issued_by"])
 
-    def commit(table: str, staged: str, schema: pa.Schema, where: str | None = None) -> None:
-        rows = pa.RecordBatchReader.from_batches(schema, staging.batches(staged, schema.names))
-        if table in run.versions:
-            run.versions[table] = lake.write(table, rows, "overwrite" if where else "append", where)
-        else:  # a table that no finished run names holds only what a killed one left
-            run.versions[table] = lake.write(table, rows, "overwrite")
-
+    # `scores` comes last, so that readers see nothing of a run that fails.
+    ranked = list(dict.fromkeys(["issued_scores", run.facts["table"]]))
     remove_folder(staging.folder.parent)  # what killed jobs left
     try:
         with watched(spark, "Scoring the fleet"):
@@ -146,11 +145,12 @@ def _issue(
             job = ScoreJob(staging, bundle.to_bytes(), model.version, config.scoring, inputs.settings.max_missing_share)
             fleet = score_rows.fleet_features(inputs, as_of, build.facts["features"]["settings"]["vehicle_filter"])
             features = score_rows.stage_scores(score_rows.feature_rows(fleet, bundle, run.run_id), job)
-            run.facts |= score_rows.rank_scores(spark, job, before) | {"issued_by": run.run_id}
-        with progress.step("Writing the scores"):
-            commit("score_features", FEATURES, features)
-            commit("issued_scores", RANKED, SCORES)
-            if run.facts["table"] == "scores":  # last, so that readers see nothing of a run that fails
-                commit("scores", RANKED, SCORES, f"as_of = '{as_of}'")
+            run.facts |= score_rows.rank_scores(spark, job, before, ranked) | {"issued_by": run.run_id}
+        with watched(spark, "Writing the scores"):
+            for rows in Staged(FEATURES, features), *(Staged(table, SCORES) for table in ranked):
+                table, day = rows.name, f"as_of = DATE'{as_of}'"
+                is_known = table in run.versions  # or else it holds only what a killed run left
+                where = day if is_known and table == "scores" and _has(lake, run, table, day) else None
+                run.versions[table] = commit(spark, lake, staging, table, rows, where, append=is_known and not where)
     finally:
         remove_folder(staging.folder)

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sf
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
 from pyspark.sql.types import MapType, StringType
 
 from fleetrisk import registry
+from fleetrisk.config.columns import SOURCE_COLUMNS
 from fleetrisk.errors import InputError
 from fleetrisk.lake.claims import with_vehicle_filter
 from fleetrisk.lake.features import DRIVING_COLUMNS, VEHICLE_COLUMNS, Inputs, features
-from fleetrisk.lake.score_tasks import REGIONAL, Issued, ScoreJob
+from fleetrisk.lake.score_tasks import REGIONAL, Issued, ScoreJob, kept_features
+from fleetrisk.sources import ARROW_TYPES
 
 
 def fleet_features(inputs: Inputs, as_of: date, vehicle_filter: str | None) -> DataFrame:
@@ -33,7 +36,10 @@ def feature_rows(fleet: DataFrame, bundle: registry.Bundle, run_id: str) -> Data
         raise InputError(
             f"the model needs {', '.join(lacking)}, which the last build lacks: restore them, or train again"
         )
-    ours = [name for name in (*DRIVING_COLUMNS, *VEHICLE_COLUMNS) if name in fleet.columns]
+    ours = (*DRIVING_COLUMNS, *VEHICLE_COLUMNS)
+    # The table has the same columns before a fleet lists its vehicles as after.
+    unlisted = [column for column in SOURCE_COLUMNS["vehicles"] if column.name in set(ours) - set(fleet.columns)]
+    fleet = fleet.withColumns({one.name: sf.lit(None).cast(from_arrow_type(ARROW_TYPES[one.kind])) for one in unlisted})
     regional = {name: sf.col(f"`{name}`") for name in bundle.fleet_features if name not in ours}
     pairs = [part for name, column in regional.items() for part in (sf.lit(name), column.cast("string"))]
     return fleet.select(
@@ -58,9 +64,9 @@ def stage_scores(rows: DataFrame, job: ScoreJob) -> pa.Schema:
         yield from ()
 
     rows.mapInArrow(score, "nothing boolean").collect()
-    return pa.schema(field for field in schema if not field.name.startswith(REGIONAL))
+    return kept_features(schema)
 
 
-def rank_scores(spark: SparkSession, job: ScoreJob, previous: Issued | None) -> dict[str, Any]:
-    [found] = spark.sparkContext.parallelize([previous], 1).map(job.finish).collect()
+def rank_scores(spark: SparkSession, job: ScoreJob, previous: Issued | None, tables: list[str]) -> dict[str, Any]:
+    [found] = spark.sparkContext.parallelize([previous], 1).map(partial(job.finish, tables=tables)).collect()
     return found

@@ -1,6 +1,7 @@
 """What Spark's Python workers run to score a fleet. They stage their rows with Arrow, so no score enters the JVM."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from fleetrisk.registry.scoring import Scorer
 from fleetrisk.store import Lake
 from fleetrisk.telematics.catalogue import FEED_MEASURES
 
-FEATURES, UNRANKED, RANKED = "features", "unranked", "ranked"
+FEATURES, _UNRANKED_ROWS, _REGIONAL_ROWS = "score_features", "unranked", "regional"
 REGIONAL = "regional:"
 """Goes before the name of a user's column, which may be any of ours."""
 SCORES = pa.schema(
@@ -55,33 +56,33 @@ class ScoreJob:
     def score(self, task: str, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> None:
         """Stages the features and their scores, row for row, so what is kept is what was scored."""
         bundle = Bundle.from_bytes(self.bundle)
-        scorer, needed = (
-            Scorer(bundle, self.rules, self.max_missing_share),
-            [*bundle.fleet_features, *HISTORY, "in_filter"],
-        )
+        scorer = Scorer(bundle, self.rules, self.max_missing_share)
+        kept = kept_features(schema)
+        regional = pa.schema(field for field in schema if field.name == "vehicle_id" or field.name not in kept.names)
         with (
-            self.staging.writer(FEATURES, task, schema) as features,
-            self.staging.writer(UNRANKED, task, _UNRANKED) as unranked,
+            self.staging.writer(FEATURES, task, kept) as features,
+            self.staging.writer(_REGIONAL_ROWS, task, regional) as figures,
+            self.staging.writer(_UNRANKED_ROWS, task, _UNRANKED) as unranked,
         ):
             for batch in filter(len, batches):
-                features.add(given := pa.table(batch).cast(schema))
-                made = scorer(_picked(given, needed).to_pandas())
+                given = pa.table(batch)
+                made = scorer(_picked([*bundle.fleet_features, *HISTORY, "in_filter"], given).to_pandas())
                 made = made.append_column("model_version", pa.repeat(self.model_version, len(made)))
-                columns = [(made if name in made.column_names else given)[name] for name in _UNRANKED.names]
-                unranked.add(pa.table(columns, _UNRANKED.names).cast(_UNRANKED))
+                features.add(given.select(kept.names))
+                figures.add(given.select(regional.names))
+                unranked.add(_picked(_UNRANKED.names, made, given.select(kept.names)))
 
-    def finish(self, previous: Issued | None) -> dict[str, Any]:
-        """One task ranks the whole fleet, from a few columns. Returns the count of each status, and the drift."""
-        fleet = _read(self.staging, UNRANKED, _UNRANKED, ["vehicle_id", "status", "expected_loss", "p_major"])
+    def finish(self, previous: Issued | None, tables: Iterable[str]) -> dict[str, Any]:
+        """One task ranks the fleet, from a few columns, and stages it for each table. Returns statuses and drift."""
+        narrow = pa.schema(map(SCORES.field, ("vehicle_id", "status", "expected_loss", "p_major")))
+        fleet = pa.Table.from_batches(self.staging.batches(_UNRANKED_ROWS, narrow.names), narrow)
         changes, at = _changes(fleet, previous), 0
-        with self.staging.writer(RANKED, "all", SCORES) as ranked:
-            for batch in self.staging.batches(UNRANKED):
-                own, at = changes.slice(at, len(batch)), at + len(batch)
-                ranked.add(
-                    pa.table([(own if name in _CHANGES else batch)[name] for name in SCORES.names], SCORES.names).cast(
-                        SCORES
-                    )
-                )
+        with ExitStack() as stack:
+            writers = [stack.enter_context(self.staging.writer(table, "all", SCORES)) for table in tables]
+            for batch in self.staging.batches(_UNRANKED_ROWS):
+                for writer in writers:
+                    writer.add(_picked(SCORES.names, pa.table(batch), changes.slice(at, len(batch))))
+                at += len(batch)
         counts = fleet.group_by("status").aggregate([([], "count_all")]).to_pylist()
         counts.sort(key=lambda row: (-row["count_all"], row["status"]))
         return {"statuses": {row["status"]: row["count_all"] for row in counts}, "drift": self._drift(fleet)}
@@ -92,20 +93,24 @@ class ScoreJob:
             return []
         one_in = np.uint64(chosen.sum() // _DRIFT_ROWS + 1)
         chosen = chosen & (pd.util.hash_array(fleet["vehicle_id"].to_numpy(), categorize=False) % one_in == 0)
-        sample, at = [], 0
-        for batch in self.staging.batches(FEATURES):
-            own, at = chosen[at : at + len(batch)], at + len(batch)
-            sample.append(_picked(pa.table(batch), ["vehicle_id", *bundle.fleet_features]).filter(own))
-        return bundle.fleet.drift(pa.concat_tables(sample).sort_by("vehicle_id").to_pandas())
+
+        def sample(table: str) -> pa.Table:
+            parts, at = [], 0
+            for batch in self.staging.batches(table):
+                parts.append(batch.filter(chosen[at : at + len(batch)]))
+                at += len(batch)
+            return pa.Table.from_batches(parts).sort_by("vehicle_id")
+
+        return bundle.fleet.drift(_picked(bundle.fleet_features, sample(FEATURES), sample(_REGIONAL_ROWS)).to_pandas())
 
 
-def _picked(rows: pa.Table, names: Iterable[str]) -> pa.Table:
-    held = set(rows.column_names)
-    return pa.table({name: rows[REGIONAL + name if REGIONAL + name in held else name] for name in names})
+def kept_features(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(field for field in schema if not field.name.startswith(REGIONAL))
 
 
-def _read(staging: Staging, table: str, schema: pa.Schema, names: list[str]) -> pa.Table:
-    return pa.Table.from_batches(staging.batches(table, names), pa.schema(map(schema.field, names)))
+def _picked(names: Iterable[str], *tables: pa.Table) -> pa.Table:
+    columns = {name: rows[name] for rows in reversed(tables) for name in rows.column_names}
+    return pa.table({name: columns[REGIONAL + name if REGIONAL + name in columns else name] for name in names})
 
 
 def _changes(fleet: pa.Table, previous: Issued | None) -> pa.Table:

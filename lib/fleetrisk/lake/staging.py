@@ -15,7 +15,9 @@ import pyarrow.parquet
 
 from fleetrisk.config.places import drafted, for_arrow
 
-TIME_COLUMNS = {"trips": "end_time", "vehicle_days": "day", "vehicle_months": "as_of"}
+TIME_COLUMNS = {"trips": "end_time", "vehicle_days": "day"} | dict.fromkeys(
+    ("vehicle_months", "score_features", "issued_scores", "scores"), "as_of"
+)
 """In this order each file holds a short span, and a later build opens and rewrites only those of its days."""
 HELD_BYTES = 100 << 20
 _SPAN, _LEAST_SPAN_BYTES = timedelta(days=8), 5 << 20

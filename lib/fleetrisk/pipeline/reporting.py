@@ -38,7 +38,8 @@ def draw_report(config: Config, training: Run | None) -> Path:
         if training:
             tables |= load_results(lake, training.facts["results"])
             if any(build.versions.get(table) != used for table, used in training.versions.items()):
-                tables["findings"].append(notice("The data have been rebuilt since this study ran.", "warning"))
+                tone = "neutral" if config.scores_a_fleet else "warning"  # a scored fleet is rebuilt every night
+                tables["findings"].append(notice("The data have been rebuilt since this study ran.", tone))
         if trained and config.study and config.study.kind == "loss_level":
             tables |= _promotions(lake, name, trained)
         if scoring := _last_run_of_study(config, "score"):
