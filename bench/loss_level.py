@@ -1,6 +1,6 @@
 """The whole `loss_level` study under its defaults, on Ray, on planted claims with 60 columns.
 
-python bench/loss_level.py 156 200000
+python bench/loss_level.py [CLAIMS ...]    # 156 by default; 200000 takes about ten minutes
 """
 
 import sys
@@ -31,7 +31,7 @@ def run(rows: int) -> tuple[float, list[str], list[str]]:
 
 if __name__ == "__main__":
     table = []
-    for rows in map(int, sys.argv[1:] or [156, 200_000]):
+    for rows in map(int, sys.argv[1:] or [156]):
         measured = measure(run, rows)
         seconds, cells, findings = measured.result
         print(*findings, "", sep="\n", flush=True)

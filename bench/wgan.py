@@ -3,7 +3,7 @@
     python bench/wgan.py                                # one core
     python bench/wgan.py --device cuda --networks 30
 
-It needs only torch, NumPy, pandas and scikit-learn, so it does without harness.py and its psutil.
+It needs only torch, NumPy, pandas and scikit-learn.
 """
 
 import argparse
@@ -20,6 +20,7 @@ import torch
 from fleetrisk.balance.wgan import quality
 from fleetrisk.balance.wgan.recipe import Job, Recipe, Trained
 from fleetrisk.balance.wgan.training import draw, find_device, train
+from harness import print_table
 from wgan_plain import train_plain
 
 ROWS, COLUMNS = 2000, 60
@@ -58,11 +59,12 @@ def contend(name: str, options: argparse.Namespace) -> tuple[float, float, np.nd
         return [network.weights for network in train(jobs, recipe, device, options.threads)]
 
     run(replace(recipe, max_steps=3))  # loads the libraries and kernels
-    started = time.perf_counter()
+    clock = time.process_time if device.type == "cpu" and options.threads == 1 else time.perf_counter
+    started = clock()
     weights = run(recipe)
-    seconds = time.perf_counter() - started
+    seconds = clock() - started
     if device.type == "cuda":
-        peak = torch.cuda.max_memory_allocated(device)
+        peak = torch.cuda.max_memory_reserved(device)
     else:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return seconds, peak / 2**20, np.array([errors(*pair, recipe) for pair in zip(jobs, weights, strict=True)])
@@ -78,18 +80,21 @@ def main() -> None:
     device = find_device(options.device)
     where = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{options.threads} CPU thread(s)"
     print(f"{options.networks} networks, {options.steps} steps, {where}, torch {torch.__version__}\n")
-    print("| | Seconds | ms a step and network | Peak MB | Sliced distance | Correlation error | Detection AUC |")
-    print("| --- " * 7 + "|")
-    times = []
-    for name in (*PEERS, "fleetrisk"):
+    runs = {}
+    for name in ("fleetrisk", *PEERS):
         with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-            seconds, peak, found = pool.submit(contend, name, options).result()
-        times.append(seconds)
-        scores = " | ".join(f"{column.mean():.3f} ± {column.std():.3f}" for column in found.T)
-        each = 1e3 * seconds / options.steps / options.networks
-        print(f"| {name} | {seconds:.1f} | {each:.2f} | {peak:.0f} | {scores} |", flush=True)
-    ratios = " and ".join(f"{peer / times[-1]:.2f}x" for peer in times[:-1])
-    print(f"\n{ratios} as fast; the target is {'20x for 30 networks' if device.type == 'cuda' else '2x'}")
+            runs[name] = pool.submit(contend, name, options).result()
+    print_table(
+        ["Way", "Seconds", "Ratio", "Peak MB", "Sliced distance", "Correlation error", "Detection AUC"],
+        [
+            [
+                name,
+                *(f"{seconds:.2f}", f"{seconds / runs['fleetrisk'][0]:.2f}", f"{peak:.0f}"),
+                *(f"{column.mean():.3f} ± {column.std():.3f}" for column in found.T),
+            ]
+            for name, (seconds, peak, found) in runs.items()
+        ],
+    )
 
 
 if __name__ == "__main__":
