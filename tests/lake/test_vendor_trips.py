@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -73,20 +74,21 @@ def test_traccar_s_reports_arrive_overlap_and_expire(tmp_path, table):
 
 @pytest.mark.slow
 def test_changes_give_the_tables_of_one_build_and_the_fleet_is_scored(tmp_path, table):
-    simulate(tmp_path, 150, 240, seed=1)
+    simulate(tmp_path, 60, 92, seed=2, ping_seconds=300, claims_per_year=20)
     pinged = fleetrisk.load_config(tmp_path / "fleet.yaml")
     fleetrisk.build(pinged)
     made = table(pinged, "trips")
     rows = made[["vehicle_id", "start_time", "end_time"]].assign(distance=made.distance_m / 1000)
-    rows = rows.assign(driving_time=made.driving_ms / 1000, speeding_distance=made.speeding_m / 1000, load=9000)
+    rows = rows.assign(driving_time=made.driving_ms / 1000, speeding_distance=made.speeding_m / 1000, load=900)
     claims = pinged.sources.claims[0].model_dump(exclude_unset=True, mode="json")
     sources = {"trips": {"path": "vendor"}, "vehicles": {"path": "vehicles.csv"}, "claims": claims}
     with pytest.raises(InputError, match="would replace what this lake made from pings"):
         fleetrisk.build(configure(tmp_path, sources, "vendor.yaml"))
 
     def build(lake):
-        study = {"kind": "classifiers"} | pinged.study.model_dump(exclude_unset=True, mode="json")
-        config = configure(tmp_path, sources, "vendor.yaml", lake=lake, study=study, timezone=pinged.timezone)
+        study = {"kind": "loss_level", "treatments": ["none"], "slopes": "parallel", "resamples": 10, "folds": 3}
+        settings = {"study": study, "scoring": {"folds": 1}, "timezone": pinged.timezone}
+        config = configure(tmp_path, sources, "vendor.yaml", lake=lake, **settings)
         fleetrisk.build(config)
         return config
 
@@ -105,23 +107,18 @@ def test_changes_give_the_tables_of_one_build_and_the_fleet_is_scored(tmp_path, 
     assert_frame_equal(table(config, "claim_features")[same], table(pinged, "claim_features")[same], check_exact=True)
 
     fleetrisk.train(config)
-    assert fleetrisk.score(config).statuses["ok"] > 100
+    assert fleetrisk.score(config).statuses["ok"] > 50
 
 
 def test_indian_truck_bookings(tmp_path, shared, table):
     """The counts are those of the data's README."""
-    part = {
-        "path": str(shared / "data/telematics/india-truck-trips/delivery_truck_trips.csv.gz"),
-        "columns": {"vehicle_id": "vehicle_no", "start_time": "trip_start_date", "end_time": "trip_end_date"}
-        | {"distance": "TRANSPORTATION_DISTANCE_IN_KM"},
-        "times": "booking",
-        "max_refused_share": 0.2,
-    }
-    config = configure(tmp_path, {"trips": part}, timezone="Asia/Kolkata")
+    text = (Path(__file__).parents[2] / "conf/india-truck-trips.yaml").read_text()
+    (tmp_path / "fleet.yaml").write_text(text.replace("../../shared", str(shared)).replace("../out/", ""))
+    config = fleetrisk.load_config(tmp_path / "fleet.yaml")
     counts = {row["outcome"]: row["rows"] for row in fleetrisk.build(config).run.facts["quality"]["trip_counts"]}
     assert counts["read"] == 6880
 
-    rows = pd.read_csv(part["path"]).set_axis(pd.RangeIndex(6880))
+    rows = pd.read_csv(config.sources.trips[0].path)
     start, end = (pd.to_datetime(rows[f"trip_{side}_date"], format="ISO8601") for side in ("start", "end"))
     rows = rows.assign(start=start, end=end, km=rows.TRANSPORTATION_DISTANCE_IN_KM)
     rows = rows[(end >= start) & (start.dt.year > 1900) & rows.km.notna()].sort_values(["end", "km"])

@@ -47,7 +47,7 @@ def location(work: Workspace, name: str) -> Path | None:
         return None
     details = {label: value for label, value, _ in described[labels.index("# Detailed Table Information") :]}
     address = local_or_s3(details.get("Location", ""))
-    if details.get("Provider", "").lower() != "delta" or not details.get("Name", "").startswith("spark_catalog."):
+    if details.get("Provider", "").lower() != "delta" or details.get("Catalog") != "spark_catalog":
         return None
     if not (address.startswith("/") or on_s3(address)):
         return None

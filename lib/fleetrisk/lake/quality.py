@@ -140,9 +140,11 @@ def _join(work: Workspace, tables: dict[str, str], left: str, right: str) -> dic
         raise InputError(f"sources.{right} joins on the vehicles' `region`, and they have none: set `columns`")
     # Either side may be a small part of the other: few vehicles claim, and few may carry a receiver.
     if found["matched"] < LEAST_MATCHED * min(found["n_left"], found["n_right"]):
+        paths = " and ".join(part.path for name in (left, right) for part in getattr(work.config.sources, name)[:3])
         raise InputError(
             f"only {found['matched']:,} of the {found['n_left']:,} {unit} in {left} are in {right}: {left} has "
-            f"{found['only_left']!r}, {right} has {found['only_right']!r}. Check `columns: {{{column}: ...}}` in both."
+            f"{found['only_left']!r}, {right} has {found['only_right']!r}. "
+            f"Check `columns: {{{column}: ...}}` for {paths}."
         )
     return {"join": f"{unit} in {left} that are in {right}", "rows": found["n_left"], "matched": found["matched"]}
 
