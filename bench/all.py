@@ -28,7 +28,8 @@ def main() -> None:
         if ran.returncode:
             failed.append(command)
             continue
-        [old] = (block[0] for block in BLOCK.finditer(page := PAGE.read_text()) if block[1] == command)
+        page = PAGE.read_text()
+        [old] = (block[0] for block in BLOCK.finditer(page) if block[1] == command)
         PAGE.write_text(page.replace(old, f"<!-- {command} -->\n{ran.stdout.strip()}\n\n<!-- end -->"))
     if failed:
         raise SystemExit(f"these failed, and keep their earlier figures: {'; '.join(failed)}")
