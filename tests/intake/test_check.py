@@ -97,6 +97,14 @@ def test_a_few_bad_rows_are_only_a_caution(tmp_path):
     assert result.cautions[0].startswith("2 of 61 sampled rows are refused as position out of range")
 
 
+@pytest.mark.parametrize(("first", "problems", "cautions"), [("2023-03-03", 0, 1), ("2023-03-04", 1, 0)])
+def test_claims_that_are_too_recent_to_study(tmp_path, first, problems, cautions):
+    claims = [CLAIM, CLAIM | {"claim_id": "c2", "date": first}]  # 90 and 89 days before
+    result = checked(tmp_path, {"claims": claims}, {"study": {"kind": "loss_level"}})
+    assert (len(result.problems), len(result.cautions)) == (problems, cautions)
+    assert "immature_days" in (result.problems + result.cautions)[0]
+
+
 def test_vehicles_in_other_zones_need_times_with_an_offset(tmp_path):
     vehicles = [{"vehicle_id": "A", "timezone": "america/denver"}]
     assert checked(tmp_path, {"pings": PINGS, "vehicles": vehicles}).problems == []

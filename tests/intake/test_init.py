@@ -19,7 +19,8 @@ from fleetrisk.sources.listing import listing
 from traces import ZONE, Trace, write_bands
 
 PINGS = Trace().drive(60, 70).drive(30, 40).pings
-CLAIMS = pd.DataFrame({"Claim No": ["c1", "c2"], "Plate": "A", "Date of loss": "2023-06-01", "Paid (EUR)": [10, 2000]})
+CLAIMS = pd.DataFrame({"Claim No": ["c1", "c2"], "Plate": "A", "Paid (EUR)": [10, 2000]})
+CLAIMS["Date of loss"] = ["2023-06-01", "2023-12-01"]
 
 
 @pytest.fixture(autouse=True)
@@ -132,7 +133,7 @@ def test_words_for_severity_are_put_in_order_and_codes_are_not():
 
 def test_a_file_that_is_not_recognised_is_named_and_can_be_told():
     PINGS.to_csv("a.csv")
-    CLAIMS.set_axis(["Nr", "Kennzeichen", "Tag", "Betrag"], axis=1).to_csv("b.csv", index=False)
+    CLAIMS.set_axis(["Nr", "Kennzeichen", "Betrag", "Tag"], axis=1).to_csv("b.csv", index=False)
     [left_out] = fleetrisk.init(".").left_out
     assert left_out.startswith("b.csv")
     assert "Kennzeichen" in fleetrisk.init([".", "claims=b.csv"]).questions["sources.claims.columns.vehicle_id"]

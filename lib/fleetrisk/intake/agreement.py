@@ -12,6 +12,7 @@ from fleetrisk.config.base import known_zone, nearest
 from fleetrisk.config.columns import LEAST_MATCHED, REGIONAL_SOURCES
 from fleetrisk.config.study import Study
 from fleetrisk.errors import InputError
+from fleetrisk.intake.maturity import NOTABLE_SHARE, immature_share
 from fleetrisk.intake.proposal import listed
 from fleetrisk.intake.samples import Findings, Sampled, as_batch
 from fleetrisk.sources import Batch
@@ -112,6 +113,13 @@ def check_study(config: Config, study: Study, samples: Samples, findings: Findin
     if not study.query:
         if not config.sources.claims:
             findings.cautions.append("The study has no query, so it needs a lake that was built with sources.claims.")
+        elif all(part.is_whole for part in samples["claims"]):
+            terms = config.sources.claim_terms()
+            if (share := immature_share([part.rows for part in samples["claims"]], terms)) > NOTABLE_SHARE:
+                (findings.problems if share == 1 else findings.cautions).append(
+                    f"{share:.0%} of the claims are of the last {terms.immature_days} days, and the study leaves them "
+                    "out as immature: lower sources.claims.immature_days if their amounts are final."
+                )
         return
     whole_table = re.fullmatch(r"\s*SELECT\s+\*\s+FROM\s+`?(\w+)`?\s*;?\s*", study.query, re.I)
     if not whole_table or (name := whole_table[1].lower()) not in config.sources.study_tables:

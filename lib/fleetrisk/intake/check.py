@@ -88,11 +88,11 @@ def _null_ratios(config: Config, samples: agreement.Samples) -> list[dict[str, s
 
 def _described(part: Sampled) -> PartRead:
     seen = next((one for one in part.surveys if len(one.sample)), part.surveys[0])
-    rows, columns = part.rows, []
+    rows, columns = dict(zip(part.rows.column_names, part.rows.columns, strict=True)), []
     for column in seen.columns:
         sharing = [ours for ours, theirs in part.part.columns.items() if theirs == column.header]  # as "lat, lon" does
         for ours in sharing if column.ours and len(sharing) > 1 else [column.ours]:
-            values = rows[ours].drop_null() if ours in rows.column_names else pa.nulls(0)
+            values = rows[ours].drop_null() if ours in rows else pa.nulls(0)
             span = tuple(pc.min_max(values).as_py().values()) if len(values) and values.type != pa.string() else None
             example = next(iter(column.samples), None)
             columns.append(ColumnRead(column.header, ours, column.reading, example, len(values.unique()), span))

@@ -11,7 +11,8 @@ from fleetrisk.config.columns import DAMAGES, SOURCE_COLUMNS, UNITS, Column
 from fleetrisk.config.names import column_name
 from fleetrisk.config.sources import ClaimPart, ClaimTerms, Part, PingPart, RegionalPart, TripPart, VehiclePart
 from fleetrisk.intake import roles, speeds
-from fleetrisk.intake.groups import Group
+from fleetrisk.intake.groups import SAMPLE_ROWS, Group
+from fleetrisk.intake.maturity import NOTABLE_SHARE, immature_share
 from fleetrisk.intake.patterns import common_ends, globs, sort_out, spread
 from fleetrisk.intake.proposal import Block, Setting, listed, question, settled
 from fleetrisk.intake.vocabulary import candidates, unit_in
@@ -57,7 +58,8 @@ def parts_of(group: Group, role: str) -> Iterator[Block]:
     if "load_state" in mapped:
         block |= _load_states(mapped["load_state"])
     if role == "claims":
-        block |= _claim_terms(mapped, tried(group.names[0]).sample)
+        seen = tried(group.names[0])
+        block |= _claim_terms(mapped, seen.sample, len(group.names) == 1 and seen.tally.rows < SAMPLE_ROWS)
     if role == "trips":
         block |= _trip_terms(block["units"].value, tried(group.names[0]).sample)
 
@@ -158,7 +160,7 @@ def _trip_terms(units: Block, sample: pa.Table) -> Block:
     return {"units": Setting(units), "times": times}
 
 
-def _claim_terms(mapped: dict[str, Sighting], sample: pa.Table) -> Block:
+def _claim_terms(mapped: dict[str, Sighting], sample: pa.Table, is_whole: bool) -> Block:
     money, terms = [name for name in ("amount", *DAMAGES) if name in mapped], ClaimTerms()
     block: Block = {}
     if len(currencies := {unit_in(mapped[name].header, "money") for name in money} - {None}) == 1:
@@ -169,6 +171,10 @@ def _claim_terms(mapped: dict[str, Sighting], sample: pa.Table) -> Block:
         sizes = f"; half of the claims are under {totals.median():,.0f}, and 90% under {totals.quantile(0.9):,.0f}"
     block["minor_below"] = Setting(round(terms.minor_below), f"the default, which suits yuan{sizes}", assumed=True)
     block["major_above"] = Setting(round(terms.major_above))
+    if is_whole and (share := immature_share([sample], terms)) > NOTABLE_SHARE:
+        note = f"{share:.0%} of the claims are of the last {terms.immature_days} days, which a study leaves out as "
+        note += "immature by default. 0 keeps all, if their amounts are final"
+        block["immature_days"] = question(note) if share == 1 else Setting(terms.immature_days, note, assumed=True)
     if "claim_id" in claims and claims["claim_id"].duplicated().any():
         if claims.drop_duplicates()["claim_id"].is_unique:
             block["repeats"] = Setting("duplicates", "rows that share a claim_id are identical")
