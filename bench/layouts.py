@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 
 import fleets
-from engines import Timed, contend, fleetrisk_engine
+from engines import Timed, contend, decoding_engine, fleetrisk_engine
 from harness import hardware, measure, print_table
 
 FILED = {
@@ -57,16 +57,17 @@ def main() -> None:
             folder, pings, trips = prepared(name, options.pings, options.seed, Path(scratch))
             files = len(list((folder / "pings").iterdir()))
             run = measure(contend, fleetrisk_engine, fleets.warm_up_fleet(), [folder], 1)
+            [decoding] = measure(contend, decoding_engine, fleets.warm_up_fleet(), [folder], 1).result[1]
         timed: Timed = run.result[1][0]
         if timed.answer.trips != trips:
             raise SystemExit(f"{name}: {timed.answer.trips:,} trips, where {trips:,} were driven")
         rate = pings / timed.seconds
         share = rate / headline.setdefault("CSV" in name, rate)
         figures = (f"{timed.seconds:.1f} s", f"{rate / 1e6:.1f}", f"{share:.2f}", f"{run.peak_worker_mb:,.0f} MB")
-        rows.append((name, f"{files:,}", f"{pings / 1e6:.0f}", f"{trips:,}", *figures))
+        rows.append((name, f"{files:,}", f"{pings / 1e6:.0f}", f"{trips:,}", *figures, f"{decoding.seconds:.1f} s"))
     print(f"Single warm runs; {hardware()}.\n")
     header = ("Files", "Million pings", "Trips", "Time", "Million a second", "Of the rate by day", "Largest task")
-    print_table(("", *header), rows)
+    print_table(("", *header, "Arrow alone"), rows)
 
 
 if __name__ == "__main__":
