@@ -138,7 +138,7 @@ def test_repeated_claim_ids(tmp_path, table, terms, incurred, level):
         ("claims", REPEATED.replace("amount", "paid"), {}, "there is no amount"),
         ("claims", REPEATED.replace("amount", "vehicle_damage"), {}, "no property_damage or bodily_injury"),
         ("claims", "claim_id,vehicle_id,date,amount,bodily_injury\n1,A,2022-05-10,50000,200\n", {}, "do not add up"),
-        ("vehicles", "vehicle_id,age\nA,1\nA,2\n", {}, "vehicle_id 'A' has 2 rows"),
+        ("vehicles", "vehicle_id,age\nA,1\nA,2\n", {}, r"\(a.csv\): vehicle_id 'A' has 2 rows"),
         ("claims", "", {}, "a.csv holds no rows"),
         ("census", "region,x\n01,1\n1,2\n", {}, "region '1' has 2 rows"),
     ],

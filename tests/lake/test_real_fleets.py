@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import fleetrisk
+from fleetrisk.errors import InputError
+from traces import configure
 
 CONF = Path(__file__).parents[2] / "conf"
 
@@ -54,6 +56,12 @@ def plain_trips(pings):
     return pd.DataFrame(trips).query("km >= 1")
 
 
+def shipped(name, shared, folder):
+    text = (CONF / f"{name}.yaml").read_text().replace("../../shared", str(shared)).replace("../out/", "")
+    (folder / "fleet.yaml").write_text(text)
+    return fleetrisk.load_config(folder / "fleet.yaml")
+
+
 def trucks(folder):
     pings = pd.read_csv(folder / "ping_real.csv.gz").eval("kmh = speed * 1.609344")
     return pings.assign(
@@ -71,9 +79,7 @@ def buses(folder):
     ("name", "load", "rows"), [("us-long-haul-trucks", trucks, 62_987), ("austin-buses", buses, 172_006)]
 )
 def test_kilometres_trips_and_fatigue(shared, tmp_path, table, name, load, rows):
-    text = (CONF / f"{name}.yaml").read_text().replace("../../shared", str(shared)).replace("../out/", "")
-    (tmp_path / "fleet.yaml").write_text(text)
-    config = fleetrisk.load_config(tmp_path / "fleet.yaml")
+    config = shipped(name, shared, tmp_path)
     built = fleetrisk.build(config)
     assert built.run.facts["quality"]["ping_counts"][0] == {"outcome": "read", "rows": rows}
 
@@ -89,3 +95,29 @@ def test_kilometres_trips_and_fatigue(shared, tmp_path, table, name, load, rows)
     assert ours == pytest.approx(theirs, rel=0.002)
     assert years.inter_city_count_ratio.isna().all()
     assert years.intra_county_count_ratio.notna().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "vehicles", "path_km"),
+    [("sf-cabs", 183_591, 10, 69_686), ("jersey-city-refuse-trucks", 198_075, 139, 2_536)],
+)
+def test_feeds_without_a_header_reach_vehicle_years(shared, tmp_path, table, name, rows, vehicles, path_km):
+    """`path_km` is the length of every step, from the data's notes. Trips leave out jumps, gaps and crawling."""
+    config = shipped(name, shared, tmp_path)
+    quality = fleetrisk.build(config).run.facts["quality"]
+    assert quality["ping_counts"][0] == {"outcome": "read", "rows": rows}
+    assert quality["driving"][0] == {"measure": "vehicles", "value": vehicles}
+    years = table(config, "vehicle_years")
+    assert 0.9 * path_km < years.km.sum() < path_km
+    if name == "sf-cabs":
+        assert "abboip" in set(years.vehicle_id) and years.loaded_mileage_ratio.between(0.4, 0.7).all()
+
+
+@pytest.mark.parametrize(("wrong", "right", "year"), [("mph", "m/s", 2016), ("m/s", "mph", 2015)])
+def test_one_unit_for_both_years_of_buses_is_caught(shared, tmp_path, wrong, right, year):
+    columns = {"time": "timestamp", "lat": "latitude", "lon": "longitude"}
+    pings = {"path": str(shared / "data/telematics/austin-buses/*.gz"), "columns": columns, "units": {"speed": wrong}}
+    config = configure(tmp_path, {"pings": pings})
+    with pytest.raises(InputError, match=rf"austin-buses/\*.gz, {year}-.*`units: {{speed: {right}}}`.*separate parts"):
+        fleetrisk.build(config)
+    assert not list(config.lake.glob("*/_delta_log"))

@@ -48,6 +48,18 @@ def test_speeds_tell_a_swap_in_any_unit(tmp_path, lat, lon):
     require_positions_in_order(sampled(tmp_path, pings.rename(columns=SWAP), columns=SWAP), ())
 
 
+def test_real_speeds_raise_no_false_alarm(shared, tmp_path):
+    """The feeds are moved east, to where a swap would leave every position on the map."""
+    trucks = pd.read_csv(shared / "data/telematics/us-long-haul-trucks/ping_real.csv.gz")
+    buses = pd.read_csv(shared / "data/telematics/austin-buses/2015-03-07.csv.gz")
+    names = {"driver": "vehicle_id", "ping_time": "time", "timestamp": "time", "latitude": "lat", "longitude": "lon"}
+    for pings in (trucks.rename(columns=names), buses.rename(columns=names)):
+        for shift in (100, 135, 165):
+            require_positions_in_order(sampled(tmp_path, pings[:9000].eval(f"lon = lon + {shift}")), ())
+    with pytest.raises(InputError, match="fit `speed` only the other way round"):
+        require_positions_in_order(sampled(tmp_path, trucks.rename(columns=names | SWAP).eval("lat = lat + 150")), ())
+
+
 def test_regions_tell_a_swap_without_speeds(tmp_path):
     ring = [[0, 45], [15, 45], [15, 55], [0, 55], [0, 45]]
     area = {"id": "de", "geometry": {"type": "Polygon", "coordinates": [ring]}}

@@ -35,7 +35,7 @@ def zipped(path, members):
             archive.writestr(name, content)
 
 
-@pytest.mark.parametrize("separator", ["^", "~", "\x01", "¦"])
+@pytest.mark.parametrize("separator", ["^", "~", "\x01", "\x1f", "¦"])
 def test_rare_separators(tmp_path, separator):
     assert load(tmp_path, CLEAN.replace(",", separator)) == (ROWS, [])
 
@@ -70,6 +70,16 @@ def test_names_that_differ_only_in_their_marks(tmp_path):
     for given in ("Share #", 2):
         rows, _ = load(tmp_path, content, part=Part, columns={"count": given, "sign": "%"})
         assert rows == [{"share": 0.5, "count": 7, "sign": "x"}]
+
+
+def test_a_mistyped_name_in_a_studys_table(tmp_path):
+    for settings in ({"text": ["cod"]}, {"columns": {"kind": "cod"}}):
+        with pytest.raises(InputError, match=r"file.csv.* no column 'cod'.*did you mean 'code'"):
+            load(tmp_path, "code,n\n1,2\n", part=Part, **settings)
+
+
+def test_a_category_named_total_is_no_row_of_totals(tmp_path):
+    assert len(load(tmp_path, "loss,n\ntotal,1\npartial,2\ntotal,3\n", part=Part)[0]) == 3
 
 
 def test_columns_in_the_path(tmp_path):
@@ -148,6 +158,7 @@ def test_json_fields_that_come_late_or_change_type(tmp_path, monkeypatch):
     rows, _ = load(tmp_path, content := lines_of(ping | change for change in changes), "a.jsonl")
     assert [row["vehicle_id"] for row in rows] == ["7", "7", "7", "7", str(2**64 + 1), "A"]
     assert [row.get("speed") for row in rows] == [None, None, None, 9, None, 8.5]
+    assert load(tmp_path, content, "a.jsonl", units={"speed": "m/s"})[0][3]["speed"] == 32.4
     assert load(tmp_path, content, "a.jsonl", Part)[0][-1]["speed"] == 8.5
 
 
@@ -191,6 +202,7 @@ def test_zips_and_workbooks_of_several_tables(tmp_path):
         ("a.csv", CLEAN.replace("B 2", "Müller").encode("cp1252"), "column 'vehicle_id', row 3: 'M.ller'.*`encoding`"),
         ("a.csv", HEADER + "\nA,2023-05-13 09:00,-75.5,40.25" * 20, r"look swapped.*-75.5.*\{lat: lon, lon: lat\}"),
         ("a.sas7bdat", CLEAN, "a.sas7bdat: cannot be read"),
+        ("a.csv", gzip.compress(CLEAN.encode(), mtime=0), "end its name in .gz"),
         ("a.zip", CLEAN, "a.zip: cannot be read"),
     ],
 )

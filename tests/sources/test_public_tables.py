@@ -5,7 +5,10 @@ import pyarrow.compute as pc
 import pytest
 
 from fleetrisk.config import load_config
+from fleetrisk.config.sources import Part
+from fleetrisk.errors import InputError
 from fleetrisk.sources import ARROW_TYPES, Tally, checked_tallies, find_files, group_pieces, read, table_columns
+from loading import load
 
 GEO_ID, FIPS = "columns: {region: GEO_ID}", "columns: {region: FIPS}"
 BUSES = "columns: {time: timestamp, lat: latitude, lon: longitude}"
@@ -113,3 +116,10 @@ def test_rows_and_totals(shared, tmp_path, source, path, settings, rows, measure
     checked_tallies(files, [tallies])
     table = pa.concat_tables(tables)
     assert (len(table), measure(table)) == (rows, value)
+
+
+def test_a_sas_file_that_is_cut_anywhere_is_refused(shared, tmp_path):
+    whole = (shared / "data" / ISLAND / "2010-sas/accident.sas7bdat").read_bytes()
+    for size in (0, 100, *range(1024, len(whole), 4096), len(whole) - 1):
+        with pytest.raises(InputError, match=r"a.sas7bdat: cannot be read; is it damaged or cut"):
+            load(tmp_path, whole[:size], "a.sas7bdat", Part)

@@ -52,6 +52,7 @@ def test_formats_and_encodings(tmp_path):
     for name in ("a.ZIP", "a.parquet", "hive.parquet", "a.xlsx"):
         assert load(tmp_path, name=name)[0] == ROWS, name
     assert load(tmp_path, gzip.compress(CLEAN.encode()), "a.csv.gz")[0] == ROWS
+    assert load(tmp_path, pa.compress(CLEAN.encode(), "zstd", asbytes=True), "a.csv.zst")[0] == ROWS
     assert load(tmp_path, bz2.compress(CLEAN.encode()), "a.csv.bz2")[0] == ROWS
     assert load(tmp_path, CLEAN.encode("utf-16"), encoding="utf-16")[0] == ROWS
     chinese = CLEAN.replace("vehicle_id", "车牌").encode("gbk")

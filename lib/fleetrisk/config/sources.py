@@ -107,6 +107,8 @@ class Part(Section):
                 mistakes.append(f"{name!r} is not ours (write ours: theirs); {nearest(name, known)}")
             elif theirs is None and name in known and known[name].required:
                 mistakes.append(f"{name!r} is required")
+            elif theirs is not None and name != column_name(name):
+                mistakes.append(f"write the new name {name!r} as {column_name(name)!r} (ours: theirs)")
             elif isinstance(theirs, list) and (
                 len(theirs) not in _TIME_PIECES or (name in known and known[name].kind not in ("time", "date"))
             ):

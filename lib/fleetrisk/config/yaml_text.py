@@ -25,13 +25,12 @@ class _Loader(yaml.SafeLoader):
         self._extents: dict[yaml.Node, tuple[int, int]] = {}
         """The values in each finished node, and its height."""
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         mark, is_alias = self.peek_event().start_mark, self.check_event(yaml.AliasEvent)
         self._depth += 1
         if self._depth > DEEPEST:
             raise _too_deep(mark)
         node = super().compose_node(parent, index)
-        assert node is not None
         self._depth -= 1
         if node not in self._extents:
             if is_alias:  # within its own anchor
@@ -79,7 +78,7 @@ def read_yaml(path: Path) -> Any:
     if len(text) > LARGEST_FILE:
         raise InputError(f"{path} is over {LARGEST_FILE >> 20} MB, the limit for a config: is it a data file?")
     try:
-        return yaml.load(text, _Loader)  # type: ignore[arg-type]
+        return yaml.load(text, _Loader)
     except yaml.reader.ReaderError as error:
         line = text.count(b"\n", 0, error.position) + 1
         raise InputError(f"{path}, line {line}: {error.reason}; save the config as plain text in UTF-8") from None

@@ -25,6 +25,7 @@ class Reason(Enum):
 
     MALFORMED = "wrong number of cells", "check `separator` and the file's quotes", False
     CUT = "cut short by the end of the file", "copy the file again, or end it with a line break if it is whole", False
+    TOTAL = "row of totals", "delete it", True
     MISSING = "required value missing", "check `columns`", False
     NUMBER = "unreadable number", "set `decimal`, or list the value under `missing`", False
     TIME = (
@@ -89,6 +90,8 @@ class Batch:
             if lines:
                 places, texts = zip(*lines, strict=True)
                 self._add(reason, None, texts, texts, places)
+        if total := self._chunk.total:
+            self._add(Reason.TOTAL, None, [total[1]], [total[1]], [total[0]])
 
     def refuse(self, where: pa.Array | NDArray[np.bool_], reason: Reason, column: str) -> None:
         """A row is refused once, for the first reason found."""

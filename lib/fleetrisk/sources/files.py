@@ -116,7 +116,7 @@ def group_pieces(files: Sequence[SourceFile], most_rows: int, least_groups: int 
 
 def _pieces(file: SourceFile, most_rows: int, core_share: int) -> Iterator[Piece]:
     rows = file.estimated_rows
-    if rows > most_rows and file.is_parquet and sum(file.row_groups):
+    if rows > most_rows and file.is_parquet and any(file.row_groups):
         for start, stop in pairwise(_row_cuts(file.row_groups, most_rows, core_share)):
             yield Piece(file, stop - start, (start, stop))
     elif rows > most_rows and not file.is_parquet and not file.part.quoted and is_plain_text(file.path):

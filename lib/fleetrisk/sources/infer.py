@@ -7,9 +7,11 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fleetrisk.config.base import nearest
 from fleetrisk.config.columns import Column, Kind
 from fleetrisk.config.names import column_name
 from fleetrisk.config.sources import Part
+from fleetrisk.errors import InputError
 from fleetrisk.sources.faults import Undecided, file_errors
 from fleetrisk.sources.files import SourceFile
 from fleetrisk.sources.formats import MISSING, Cells
@@ -76,6 +78,12 @@ def table_columns(files: Sequence[SourceFile], batches: int | None = None) -> li
                     sorted(set().union(*doubts.values())),
                     next(iter(doubts)),
                 )
+    known = {*evidence, *(column.name for column in declared)}
+    for part in (file.part for file in files if evidence and not batches):
+        renamed = {column_name(theirs) for ours in part.columns for theirs in their_names(ours, part)}
+        if unknown := [name for name in part.text if column_name(name) not in known | renamed]:
+            hint = nearest(column_name(unknown[0]), evidence)
+            raise InputError(f"sources.{files[0].source}.text: {part.path} has no column {unknown[0]!r}; {hint}")
     return declared + [Column(name, seen.kind) for name, seen in evidence.items()]
 
 
@@ -124,5 +132,5 @@ def _examine(cells: Cells, part: Part, evidence: dict[str, Evidence], batches: i
     for at in (at for at in columns if at < 0):
         columns[at].add(distinct_values(constant(cells, at, 1), part), Numbers(".", False, part.missing))
     for ours in (name for name in part.columns if name not in declared and cells.header):
-        if len(theirs := their_names(ours, part)) > 1:
-            evidence.setdefault(ours, Evidence(stored_as="date" if len(theirs) == 3 else "time"))
+        if pieces := len(their_names(ours, part)):  # if the file lacks it, the reading says so
+            evidence.setdefault(ours, Evidence(stored_as=None if pieces == 1 else "date" if pieces == 3 else "time"))

@@ -79,14 +79,12 @@ class Finder:
 
     def _given(self, theirs: str) -> list[int]:
         """As it is written, for names that differ only in their marks; else in any spelling; else by position."""
-        found = self._by_name.get(column_name(theirs), [])
-        if len(found) > 1 or not column_name(theirs):
-            return [at for at in found if self.headers[at].strip() == theirs.strip()] or found[
-                : len(found) * bool(column_name(theirs))
-            ]
-        return found or (
-            [int(theirs) - 1] if theirs.isdecimal() and int(theirs) and int(theirs) - 1 in self.headers else []
-        )
+        found = self._by_name.get(name := column_name(theirs), [])
+        if (exact := [at for at in found if self.headers[at].strip() == theirs.strip()]) or not name:
+            return exact
+        if not found and theirs.isdecimal() and int(theirs) > 0 and int(theirs) - 1 in self.headers:
+            return [int(theirs) - 1]
+        return found
 
     def hint(self, theirs: str) -> str:
         return nearest(column_name(theirs), filter(None, self._by_name))

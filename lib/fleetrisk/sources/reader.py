@@ -7,7 +7,7 @@ import pyarrow as pa
 from fleetrisk.config.columns import Column
 from fleetrisk.sources.batch import Batch
 from fleetrisk.sources.convert import NUMBERS, WORDS, Converter, Raw
-from fleetrisk.sources.faults import file_errors
+from fleetrisk.sources.faults import Undecided, file_errors
 from fleetrisk.sources.files import Piece, SourceFile
 from fleetrisk.sources.formats import Cells
 from fleetrisk.sources.formats.cells import DICTIONARY
@@ -65,7 +65,12 @@ class Reading:
         elsewhere: Callable[[], Iterable[Cells]] = tuple,
     ) -> None:
         self._file, self._cells, self._columns, self._elsewhere = file, cells, columns, elsewhere
-        self.layout = Layout.of(cells, columns if cells.header else (), file.part)
+        try:
+            self.layout = Layout.of(cells, columns if cells.header else (), file.part)
+        except Undecided:
+            for _ in cells.chunks({}) if cells.may_grow else ():
+                pass  # a field that the first records leave out
+            self.layout = Layout.of(cells, columns, file.part)
         self.converter = Converter(file.part, cells.separator, self.layout.positions, timezone, self._further)
 
     def batches(self) -> Iterator[Batch]:

@@ -257,13 +257,13 @@ def _counted(numbers: pa.Array) -> Times:
     numbers = numbers.cast(pa.float64(), safe=False)
     values = numbers.to_numpy(False)
 
-    def between(low: float, high: float, milliseconds: pa.Array, kind: pa.DataType) -> pa.Array:
+    def between(low: int, high: int, milliseconds: pa.Array, kind: pa.DataType) -> pa.Array:
         return pa.array(milliseconds, mask=~((values >= low) & (values < high))).cast(pa.int64(), safe=False).cast(kind)
 
     def spelt(digits: int, pattern: str) -> pa.Array:
-        fits = (values >= 19 * 10 ** (digits - 2)) & (values < 22 * 10 ** (digits - 2)) | (
-            values // 10 ** (digits - 8) == 99991231
-        )
+        day = 10 ** (digits - 8)
+        fits = (values >= 19_000_000 * day) & (values < 22_000_000 * day)
+        fits |= (values >= 99_991_231 * day) & (values < 99_991_232 * day)
         if not fits.any():
             return pa.nulls(len(values), WALL)
         return _by_format(pa.array(values, mask=~fits).cast(pa.int64(), safe=False).cast(pa.string()), pattern).cast(
@@ -271,7 +271,7 @@ def _counted(numbers: pa.Array) -> Times:
         )
 
     instant = pa.nulls(len(values), INSTANT)
-    for per_second in (1, 1e3, 1e6, 1e9):
+    for per_second in (1, 10**3, 10**6, 10**9):
         if instant.null_count > numbers.null_count:
             found = between(
                 _UNIX_SECONDS[0] * per_second,

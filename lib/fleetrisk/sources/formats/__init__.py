@@ -15,7 +15,7 @@ __all__ = ["MISSING", "Cells", "Chunk", "Span", "Wanted", "arrow_cells", "file_e
 
 PARQUET = (".parquet", ".parq", ".pq")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_SAS = (".sas7bdat", ".xpt")
+_SAS = (".sas7bdat",)
 _JSON = (".jsonl", ".ndjson", ".json")
 
 

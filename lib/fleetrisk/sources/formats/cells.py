@@ -39,12 +39,13 @@ class Chunk:
     """The place and text of each line that is no row of the table."""
     unended: int | None = None
     """The place of the file's last line, if no line break ends it."""
+    total: tuple[int, str] | None = None
+    """The place and text of a last row of totals, which is not among the cells."""
 
 
 @dataclass
 class Cells:
     header: list[str]
-    """It grows as chunks are read, if rows name their own fields."""
     chunks: Callable[[Wanted], Iterator[Chunk]]
     format: str
     separator: str | None = None
@@ -52,6 +53,8 @@ class Cells:
     sheet: str | None = None
     member: str | None = None
     looks_headerless: bool = False
+    may_grow: bool = False
+    """Whether rows name their own fields, so that the header grows as chunks are read."""
     constants: dict[str, str | None] = field(default_factory=dict)
     """Columns that the file's path holds."""
 

@@ -1,5 +1,6 @@
 """CSV and other delimited text: its separator and its header."""
 
+import codecs
 import csv
 import io
 from collections.abc import Collection, Iterator
@@ -7,11 +8,12 @@ from contextlib import nullcontext
 from itertools import islice
 
 from fleetrisk.config.sources import Part
+from fleetrisk.errors import InputError
 from fleetrisk.sources.faults import wrong_encoding
 from fleetrisk.sources.formats.cells import Cells, Chunk, Span, Wanted, no_cells, require_few_columns
 from fleetrisk.sources.formats.census import without_marks
 from fleetrisk.sources.formats.header import HEAD_ROWS, Rows, fit, heading, named
-from fleetrisk.sources.formats.lines import LONGEST_LINE, Lines, first_bytes, has_line_feeds
+from fleetrisk.sources.formats.lines import LONGEST_LINE, Lines, first_bytes
 from fleetrisk.sources.formats.parsing import Parser
 from fleetrisk.sources.formats.streams import Blob
 
@@ -23,6 +25,8 @@ _HEAD_BYTES = 1 << 20
 _SURE_NAMES = 3
 """A first line with this many of the expected names is the header, and no other is tried."""
 _FEW_BYTES, _FEW_LINES = 1 << 13, 6
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_SIGNATURES = {b"PAR1\x15": ".parquet", b"PK\3\4": ".zip or .xlsx", b"\x1f\x8b": ".gz", b"\xd0\xcf\x11\xe0": ".xls"}
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_LINE))
 
@@ -30,6 +34,8 @@ csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_LINE))
 def delimited(blob: Blob, part: Part, expected: Collection[str], span: Span | None) -> Cells:
     with blob.open() as stream:
         head, is_all = first_bytes(stream, _HEAD_BYTES)
+    if suffix := next((suffix for start, suffix in _SIGNATURES.items() if head.startswith(start)), None):
+        raise InputError(f"it is not text, and formats go by the name: end its name in {suffix}")
     at: int | None = 0
     lines = _first_lines(head[:_FEW_BYTES], part, _FEW_LINES, len(head) <= _FEW_BYTES)
     if not (separator := _sure_separator(lines, part, expected)) or len(lines) < _FEW_LINES:
@@ -47,8 +53,9 @@ def delimited(blob: Blob, part: Part, expected: Collection[str], span: Span | No
 
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
         skip = ends[min(found.body, len(rows))]
+        has_line_feeds = all(line.endswith("\n") for line in lines[: skip or 1])  # old Macintosh files have none
         with nullcontext(io.BytesIO(head)) if is_all else blob.open() as stream:
-            body = Lines(stream, part.encoding, has_line_feeds(head), skip, span, parser.starts_row)
+            body = Lines(stream, part.encoding, has_line_feeds, skip, span, parser.starts_row)
             yield from parser.chunks(body, wanted)
 
     header_row = ends[found.at] + 1 if part.header_rows else None
@@ -59,7 +66,7 @@ def delimited(blob: Blob, part: Part, expected: Collection[str], span: Span | No
 def _first_lines(head: bytes, part: Part, most: int, is_all: bool) -> list[str]:
     text = io.TextIOWrapper(io.BytesIO(head), part.encoding, errors="replace", newline="")
     lines = list(islice(text, most + 1))
-    if any("\0" in line for line in lines):
+    if lines and ("\0" in lines[0] or (head.startswith(_WIDE_MARKS) and "\ufffd" in lines[0])):
         raise wrong_encoding("it is no table of a kind that we know, or its text", wide=True)
     lines = lines[:most] if is_all or len(lines) == 1 else lines[:-1]
     return [line.removeprefix("\ufeff") for line in lines[:1]] + lines[1:]

@@ -58,7 +58,7 @@ def json_lines(blob: Blob, part: Part, span: Span | None) -> Cells:
 
     if (first := next(chunks({}, _HEAD_BYTES, None), None)) and first.malformed and not parser.header:
         raise InputError(f"{first.malformed[0][1][:60]!r} is no JSON record: give one record a line, or an array")
-    return Cells(parser.header, chunks, FORMAT)
+    return Cells(parser.header, chunks, FORMAT, may_grow=True)
 
 
 def _array(blob: Blob, part: Part) -> Cells:

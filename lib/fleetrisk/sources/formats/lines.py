@@ -119,7 +119,13 @@ class Lines:
         return not self._left and bool(self._stream.read(1))
 
     def read(self, size: int, carried: bytes = b"") -> Block | None:
-        if not (text := self._stream.read(int(min(size, self._left)))):
+        size = int(min(size, self._left))
+        if size and isinstance(getattr(self._stream, "raw", None), io.FileIO):  # looking ahead saves a copy
+            start = self._stream.tell()
+            self._stream.seek(start + size - 1)
+            size += max(0, len(self._line()) - 1)
+            self._stream.seek(start)
+        if not (text := self._stream.read(size)):
             return None
         raw = text.encode() if isinstance(text, str) else text
         rest = b"" if raw.endswith(b"\n") else self._line()
@@ -153,9 +159,3 @@ def first_bytes(stream: IO[bytes], size: int) -> tuple[bytes, bool]:
         if len(head) > LONGEST_LINE and b"\0" not in head:
             raise too_long()
     return head, len(head) < size
-
-
-def has_line_feeds(head: bytes) -> bool:
-    """Old Macintosh files end lines with a carriage return alone, and may have line feeds within cells."""
-    at = head.find(b"\r", 0, len(head) - 1)
-    return at < 0 or head.find(b"\n", 0, at + 2) >= 0 or head[at + 1 : at + 3] == b"\r\n"

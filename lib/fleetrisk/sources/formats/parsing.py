@@ -14,7 +14,9 @@ import pyarrow.csv
 from fleetrisk.sources.faults import Undecided, wrong_encoding
 from fleetrisk.sources.formats.cells import MISSING, Chunk, Rows, Wanted
 from fleetrisk.sources.formats.lines import BLOCK_BYTES, LONGEST_LINE, Block, Lines
+from fleetrisk.sources.formats.totals import is_total
 
+_TAIL_BYTES = 1 << 12
 _STAND_IN = "\x1f"
 """For a separator of more than one byte, which Arrow does not take."""
 
@@ -133,7 +135,22 @@ class Parser:
             for row in parsed.invalid
             if row.text.strip(f"{self._mark} \t\r\n\x1a")
         ]
-        return Chunk(arrays, places.of_rows, block.unit, malformed, block.unended)
+        total = None
+        if len(table) > 1 and (text := self._total(block)):
+            total = int(places.of_rows(np.array([len(table) - 1]))[0]), text
+            arrays = {at: cells[:-1] for at, cells in arrays.items()}
+        return Chunk(arrays, places.of_rows, block.unit, malformed, block.unended, total)
+
+    def _total(self, block: Block) -> str | None:
+        def cells(line: bytes) -> list[str]:
+            return next(csv.reader([line.decode(errors="replace")], delimiter=self._separator), [])
+
+        text = block.text[0]
+        last = text[-_TAIL_BYTES:].rstrip(b"\r\n").splitlines()[-1:]
+        if not last or len(row := cells(last[0])) != len(self._names) or not is_total(row, ()):
+            return None
+        above = (label for line in text.rstrip().splitlines()[:-1] for label in cells(line)[:1])
+        return last[0].decode(errors="replace") if is_total(row, above) else None
 
     def _require_no_swallowed_rows(self, block: Block) -> None:
         """A stray quote swallows the rows below it into one cell or one malformed row, and they would go uncounted."""

@@ -1,4 +1,4 @@
-"""SAS data sets and transport files, by pandas."""
+"""SAS data sets, by pandas. Not transport files, whose zeros it reads as 5e-79."""
 
 import struct
 from collections.abc import Iterator
@@ -16,11 +16,8 @@ from fleetrisk.sources.formats.streams import Blob
 
 def sas(blob: Blob, part: Part) -> Cells:
     with _reader(blob) as reader:
-        is_transport = blob.suffix == ".xpt"
-        names = list(reader.columns if is_transport else reader.column_names)
-        rows = reader.nobs if is_transport else reader.row_count
-        dates = {at for at, style in enumerate(getattr(reader, "column_formats", ())) if style in sas_date_formats}
-        stated = getattr(reader, "inferred_encoding", "unknown")
+        names, rows, stated = list(reader.column_names), reader.row_count, reader.inferred_encoding
+        dates = {at for at, style in enumerate(reader.column_formats) if style in sas_date_formats}
     # SAS on Windows leaves its Latin-1 unstated.
     own = "latin-1" if stated.startswith("unknown") else stated
     encoding = part.encoding if "encoding" in part.model_fields_set else own
@@ -48,6 +45,6 @@ def sas(blob: Blob, part: Part) -> Cells:
 def _reader(blob: Blob) -> Iterator[Any]:
     with blob.open_seekable() as file:
         try:
-            yield pd.read_sas(file, format="xport" if blob.suffix == ".xpt" else "sas7bdat", iterator=True)
+            yield pd.read_sas(file, format="sas7bdat", iterator=True)
         except (AttributeError, AssertionError, IndexError, struct.error) as error:
             raise ValueError(error) from None

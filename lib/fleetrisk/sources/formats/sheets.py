@@ -16,6 +16,7 @@ from fleetrisk.sources.formats.cells import Cells, Chunk, Wanted, chosen, counte
 from fleetrisk.sources.formats.census import without_marks
 from fleetrisk.sources.formats.header import HEAD_ROWS, fit, heading
 from fleetrisk.sources.formats.streams import Blob, require_modest_expansion
+from fleetrisk.sources.formats.totals import is_total
 
 FORMAT = "spreadsheet"
 MOST_CELLS = 20_000_000
@@ -61,9 +62,11 @@ def _cells(sheet: Sheet, part: Part, expected: Collection[str]) -> Cells:
     found = heading(_head(rows, part), part, expected)
 
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
-        body = rows[found.body :]
+        body, total = rows[found.body :], None
+        if len(body) > 1 and is_total(last := _head(body[-1:], part)[0], (str(row[0]) for row in body[:-1])):
+            body, total = body[:-1], (first + len(rows) - 1, ",".join(last))
         arrays = {at: pa.array([_text(row[at], part) or None for row in body], pa.string()) for at in wanted}
-        yield Chunk(arrays, counted_from(first + found.body))
+        yield Chunk(arrays, counted_from(first + found.body), total=total)
 
     header_row = first + found.at if part.header_rows else None
     cells = Cells(found.names, chunks, FORMAT, header_row=header_row, looks_headerless=found.looks_headerless)

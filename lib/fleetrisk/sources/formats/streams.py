@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from fleetrisk.config.places import on_s3
 from fleetrisk.errors import InputError
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -49,21 +50,17 @@ class Blob:
                 yield stored
                 return
             with pa.CompressedInputStream(pa.PythonFile(stored, "r"), self.codec) as unpacked:
-                yield io.BufferedReader(_Bounded(unpacked, file.tell if not self.member else lambda: self._packed))
+                yield io.BufferedReader(_Bounded(unpacked, file.tell))
 
     @contextmanager
     def open_seekable(self) -> Iterator[IO[bytes]]:
         with self.open() as stream:
             yield stream if self.is_plain else io.BytesIO(stream.read())
 
-    @property
-    def _packed(self) -> int:
-        return self.path.stat().st_size
-
     @contextmanager
     def _stored(self, file: IO[bytes]) -> Iterator[IO[bytes]]:
         if self.member is None:
-            yield file
+            yield io.BufferedReader(file) if on_s3(self.path) else file  # type: ignore[type-var]  # for readline
             return
         with zipfile.ZipFile(file) as archive:
             if archive.getinfo(self.member).flag_bits & 1:
