@@ -28,7 +28,7 @@ def evening(folder):
     """Built, trained and scored; since then three days of pings, over a month's end, and a claim have landed."""
     path = simulate(folder, 60, 92, seed=2, ping_seconds=300, claims_per_year=20).config
     study = {"kind": "loss_level", "treatments": ["none"], "slopes": "parallel", "resamples": 10, "state": None}
-    study["folds"] = 3
+    study |= {"folds": 3, "models": ["ordered_logit"]}
     path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"study": study, "scoring": {"folds": 1}}))
     config = fleetrisk.load_config(path)
     claims, new = (folder / "claims.csv").read_text(), sorted((folder / "pings").iterdir())[-3:]

@@ -35,6 +35,19 @@ def page_of(folder, tables, **facts):
     return write_page(folder, {"about": [about(**facts)], "findings": []} | tables).read_text()
 
 
+def test_a_large_fleet_s_rank_correlation_comes_from_a_sample(tmp_path):
+    rng, count = np.random.default_rng(0), 200_000
+    fleet = pd.DataFrame({"km": rng.integers(90_000, size=count) * 1.0, "ping_interval_s": rng.random(count)})
+    fleet = fleet.assign(
+        p_major=(fleet["ping_interval_s"] + rng.random(count)) / 2, as_of=date(2025, 1, 1), status="ok"
+    )
+    [row, _] = score_tables(*stored(tmp_path, "scores", fleet), "2025-01-01")["feed_correlations"]
+    assert row["vehicles"] == pytest.approx(100_000, rel=0.02)
+    assert row["rank_correlation"] == pytest.approx(
+        fleet["p_major"].corr(fleet["ping_interval_s"], "spearman"), abs=0.01
+    )
+
+
 def test_ratio_quantiles_match_numpy(tmp_path):
     rows = ratio_tables(*stored(tmp_path, "vehicle_years", FLEET))["ratio_distributions"]
     assert len(rows) == 54  # one is null for the whole fleet

@@ -79,8 +79,8 @@ def score_tables(lake: Lake, version: int, as_of: str, run_id: str | None = None
 
 
 def _rank_correlation(measure: str, vehicles: int) -> str:
-    """Ranking holds every row, so a large fleet is sampled by the hash of its ids."""
-    sampled = f" AND md5(vehicle_id) < '{16**8 * _MOST_RANKED // vehicles:08x}'" if vehicles > _MOST_RANKED else ""
+    """Ranking holds every row, so a large fleet is sampled. Metres times the golden ratio stand in for a hash."""
+    sampled = f" AND km * 1618.0339887 % 1 < {_MOST_RANKED / vehicles!r}" if vehicles > _MOST_RANKED else ""
 
     def midrank(column: str) -> str:
         return f"rank() OVER (ORDER BY {column}) + (count(*) OVER (PARTITION BY {column}) - 1) / 2.0"
