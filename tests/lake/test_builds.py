@@ -200,7 +200,7 @@ def test_a_second_job_is_refused(copy):
     ("spoil", "message"),
     [
         (lambda pings: pings.assign(speed=pings.speed / 1.609), "units: {speed: mph}"),
-        (lambda pings: pings.rename(columns={"lat": "lon", "lon": "lat"}), "not swapped"),
+        (lambda pings: pings.rename(columns={"lat": "lon", "lon": "lat"}), "'lat' and 'lon' look swapped"),
         (lambda pings: pings.rename(columns={"time": "stamp"}), "pings/a.csv: there is no column 'time'"),
     ],
 )

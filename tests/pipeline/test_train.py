@@ -15,6 +15,7 @@ from fleetrisk.store import last_run
 from studies.planted import build, claims, config_in, score, vehicles
 
 FLEET = vehicles(60, np.random.default_rng(1)).assign(year=2024)
+FLEET["vehicle_id"] = "<script>'); DROP TABLE scores; --" + FLEET["vehicle_id"]
 QUICK = {"kind": "loss_level", "folds": 3, "models": ["ordered_logit"]}
 
 
@@ -80,6 +81,7 @@ def test_a_model_s_life(tmp_path):
     assert "not these scores" not in warnings_in(report)
     riskiest = [row["vehicle_id"] for row in results_beside(report)["riskiest_vehicles"]]
     assert riskiest == scores.nlargest(20, "p_major")["vehicle_id"].tolist()
+    assert "<script" not in report.read_text() and "&lt;script&gt;" in report.read_text()
     assert rollback(config).version == 1
     assert [model.promoted for model in list_models(config)] == [True, False]
 
