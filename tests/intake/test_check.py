@@ -73,6 +73,7 @@ def test_all_problems_come_at_once(tmp_path):
         "sources.regions.path: no file matches",
     ):
         assert expected in problems
+    assert "holds no rows" in checked(tmp_path, {"claims": pd.DataFrame(columns=list(CLAIM))}).problems[0]
 
 
 @pytest.mark.parametrize(

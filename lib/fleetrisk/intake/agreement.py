@@ -37,6 +37,11 @@ def zones_of(samples: Samples, findings: Findings) -> set[str]:
 
 
 def check_keys(config: Config, samples: Samples, findings: Findings) -> None:
+    findings.problems += [
+        f"sources.{source}: {parts[0].files[0].name} holds no rows; did its export fail?"
+        for source, parts in samples.items()
+        if parts and source != config.sources.feed and all(part.is_whole and not len(part.rows) for part in parts)
+    ]
     ids = Counter(values_of(samples.get("claims", ()), "claim_id"))
     if ids and not config.sources.claim_terms().repeats and (most := ids.most_common(1)[0])[1] > 1:
         findings.problems.append(
