@@ -133,8 +133,8 @@ def _issue(
     lake, before = Lake(config.lake), None
     spark, bundle, staging = session(lake), registry.load(lake, model), Staging(lake.root / "_staging" / run.run_id)
     if previous and "issued_scores" in run.versions:
-        day = date.fromisoformat(previous.facts["as_of"])
-        before = Issued(lake, run.versions["issued_scores"], day, previous.facts["issued_by"])
+        then = date.fromisoformat(previous.facts["as_of"])
+        before = Issued(lake, run.versions["issued_scores"], then, previous.facts["issued_by"])
 
     # `scores` comes last, so that readers see nothing of a run that fails.
     ranked = list(dict.fromkeys(["issued_scores", run.facts["table"]]))

@@ -99,7 +99,7 @@ class Lake:
     ) -> int:
         """`where` limits an overwrite to the rows that meet that SQL condition. Returns the new version."""
         stored = self.for_commit(table)
-        write_deltalake(  # type: ignore[call-overload]
+        write_deltalake(  # type: ignore[call-overload, misc]
             stored or self.path(table),
             rows,
             mode=mode,
