@@ -150,3 +150,15 @@ def test_wall_clock_times_in_bulk_equal_pandas(zone):
     expected = wall.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").dt.tz_convert("UTC")
     found = (instants if unclear is None else pc.if_else(unclear, None, instants)).to_pandas()
     assert found.equals(expected)
+
+
+def test_a_small_file_takes_nothing_from_the_one_before(tmp_path):
+    table = pa.Table.from_pylist(ROWS)
+    (tmp_path / "p").mkdir()
+    pq.write_table(table, tmp_path / "p/1.parquet")
+    pq.write_table(table, tmp_path / "p/2.parquet")
+    pq.write_table(table.select([3, 2, 1, 0]), tmp_path / "p/3.parquet")
+    pq.write_table(table.rename_columns(["Vehicle ID", "time", "lat", "lon"]), tmp_path / "p/4.parquet")
+    pq.write_table(table, tmp_path / "p/5.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    pq.write_table(table.set_column(0, "vehicle_id", pa.array([7, 2])), tmp_path / "p/6.parquet")
+    assert load(tmp_path, name="p")[0] == ROWS * 5 + [ROWS[0] | {"vehicle_id": "7"}, ROWS[1] | {"vehicle_id": "2"}]

@@ -26,6 +26,9 @@ class Column:
     keeps_instant: bool = False
     """For a date: a cell that names an instant is also read as one, to be dated in its vehicle's zone."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # quicker than of every field, for files by the thousand
+
 
 DAMAGES = ("vehicle_damage", "property_damage", "bodily_injury")
 _REGION_KEY = (Column("region", "id", required=True),)

@@ -17,22 +17,31 @@ from fleetrisk.sources.files import SourceFile
 from fleetrisk.sources.formats import Cells, Chunk, Span, open_tables
 from fleetrisk.sources.formats.cells import Rows
 from fleetrisk.sources.joining import joined_time, split_position
+from fleetrisk.sources.memory import Last
 from fleetrisk.sources.paths import path_columns
 from fleetrisk.sources.text import is_text, plain, trimmed
+
+_last_expected: Last[set[str]] = Last()
+_last_layout: Last["Layout"] = Last()
 
 
 def open_all(file: SourceFile, span: Span | None = None) -> Iterator[Cells]:
     """The file's tables: one, but for a zip or a workbook of several."""
     part = file.part
-    ours = dict.fromkeys([*(column.name for column in part.declared), *part.columns])
-    expected = {column_name(theirs) for name in ours for theirs in their_names(name, part)}
-    expected = {name for name in expected if name and part.header_rows and not name.isdecimal()}  # no positions
+    expected = _last_expected.get((part,), lambda: _expected(part))
     for cells in open_tables(file.path, file.size, part, expected, span, file.is_parquet):
         if file.table:
             cells = file.table.cells(cells)
         elif cells.header:
             cells.constants = path_columns(f"{file.name}/{cells.member}" if cells.member else file.name, part.from_path)
         yield cells
+
+
+def _expected(part: Part) -> set[str]:
+    """The names by which to find the header. Positions are none."""
+    ours = [*(column.name for column in part.declared), *part.columns]
+    names = {column_name(theirs) for name in ours for theirs in their_names(name, part)}
+    return {name for name in names if name and part.header_rows and not name.isdecimal()}
 
 
 def open_file(file: SourceFile) -> Cells:
@@ -102,6 +111,11 @@ class Layout:
     @classmethod
     def of(cls, cells: Cells, columns: Sequence[Column], part: Part) -> "Layout":
         require_header(cells)
+        key = tuple(cells.header), tuple(cells.constants), tuple(columns), part
+        return _last_layout.get(key, lambda: cls._found(cells, columns, part))
+
+    @classmethod
+    def _found(cls, cells: Cells, columns: Sequence[Column], part: Part) -> "Layout":
         finder, positions, mistakes = Finder(cells, part), {}, []
         for column in columns:
             found = {theirs: finder.find(column.name, theirs) for theirs in their_names(column.name, part)}

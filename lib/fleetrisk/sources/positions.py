@@ -15,6 +15,8 @@ def require_plausible_positions(batch: Batch) -> None:
     for lat in (name for name in batch.columns if name.endswith("lat") and not batch.file.part.takes_other_columns):
         if (lon := lat.removesuffix("lat") + "lon") not in batch.columns:
             continue
+        if not len(batch.kept) or _is_on_a_road(batch.columns[lat][len(batch.kept) // 2].as_py()):
+            continue
         step = max(1, len(batch.kept) // _SAMPLE_ROWS)
         north, east = (batch.columns[name].to_numpy(False)[::step] for name in (lat, lon))
         odd = (
@@ -23,6 +25,10 @@ def require_plausible_positions(batch: Batch) -> None:
         if _FEWEST_FIXES <= np.count_nonzero(odd) > 0.9 * np.count_nonzero(abs(north) + abs(east) > 0):
             at = np.flatnonzero(odd)[0]
             raise swapped(batch.headers, lat, lon, f"no road lies at latitude {north[at]:g}, longitude {east[at]:g}")
+
+
+def _is_on_a_road(latitude: float | None) -> bool:
+    return bool(latitude and _ROADS[0] < latitude < _ROADS[1])
 
 
 def swapped(headers: dict[str, str], lat: str, lon: str, evidence: str) -> Undecided:

@@ -23,10 +23,11 @@ def read(piece: Piece, columns: Sequence[Column], timezone: str | None) -> Itera
 
     `timezone` is for times that carry no offset; None says that the fleet spans several.
     """
-    so_far = Tally()
+    so_far = None
     for batch in _batches(piece, columns, timezone):
         yield batch
-        if so_far.refused or batch.refusals:
+        if so_far or batch.refusals:
+            so_far = so_far or Tally()
             so_far.count(batch)
             stop_if_hopeless(piece.file, so_far)
 
@@ -98,10 +99,12 @@ class Reading:
 
     def _wanted(self) -> dict[int, pa.DataType | None]:
         wanted: dict[int, pa.DataType | None] = {}
+        floats = pa.float64() if self.converter.numbers.arrow_can_parse else None
         for column, places in self.layout.positions.items():
-            is_float = column.kind in NUMBERS and self.converter.numbers.arrow_can_parse
-            kind = DICTIONARY if column.kind in WORDS else pa.float64() if is_float else None
-            wanted |= {at: None if at in wanted else kind for at in places if at >= 0}
+            kind = DICTIONARY if column.kind in WORDS else floats if column.kind in NUMBERS else None
+            for at in places:
+                if at >= 0:
+                    wanted[at] = None if at in wanted else kind
         return wanted or {0: None}
 
     def _further(self) -> Iterator[Raw]:

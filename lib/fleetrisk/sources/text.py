@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from fleetrisk.errors import InputError
 
 _TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.null())}
+_FEW_WORDS = 16
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "0.0", "false", "f", "no", "n"), False
 )
@@ -60,14 +61,25 @@ def by_sort(
 def to_words(cells: pa.Array, missing: Collection[str], lower: bool = False) -> pa.DictionaryArray:
     """Tidies each distinct value once. The dictionary may then hold a value twice."""
     encoded = cells if pa.types.is_dictionary(cells.type) else plain(cells).dictionary_encode()
-    words, indices = trimmed(encoded.dictionary, missing), encoded.indices
+    words, indices = encoded.dictionary, encoded.indices
+    is_few = len(words) <= _FEW_WORDS and words.type == pa.string()
+    words = _few_tidied(tuple(words.to_pylist()), tuple(missing), lower) if is_few else _tidied(words, missing, lower)
     if indices.type != pa.int32():
         indices = indices.cast(pa.int32())
     if words.null_count:
         words, indices = words.fill_null(""), pc.if_else(words.is_null().take(indices), None, indices)
-    return pa.DictionaryArray.from_arrays(
-        indices, pc.utf8_lower(pc.utf8_normalize(words, "NFKC")) if lower else words, safe=False
-    )
+    return pa.DictionaryArray.from_arrays(indices, words, safe=False)
+
+
+def _tidied(words: pa.Array, missing: Collection[str], lower: bool) -> pa.Array:
+    words = trimmed(words, missing)
+    return pc.utf8_lower(pc.utf8_normalize(words, "NFKC")) if lower else words
+
+
+@lru_cache
+def _few_tidied(words: tuple[str, ...], missing: tuple[str, ...], lower: bool) -> pa.Array:
+    """Load states and road classes are the same in file after file."""
+    return _tidied(pa.array(words, pa.string()), missing, lower)
 
 
 def to_keys(cells: pa.Array, missing: Collection[str]) -> pa.DictionaryArray:
