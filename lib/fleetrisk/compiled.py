@@ -24,7 +24,7 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
         try:
             return decorate(function)
         except RuntimeError:  # neither the install nor the home folder is writable, as in most containers
-            config.CACHE_DIR = _private_folder()
+            config.CACHE_DIR = _private_folder()  # type: ignore[attr-defined]
             return decorate(function)
 
     return compile_lazily

@@ -52,10 +52,14 @@ class Depot:
             yield block._replace(records=records)
 
 
+def is_one_machine(master: str | None) -> bool:
+    return bool(re.fullmatch(r"local(\[.*\])?", master or ""))
+
+
 @contextmanager
-def depot_for(master: str, scratch: str) -> Iterator[Depot]:
+def depot_for(master: str | None, scratch: str) -> Iterator[Depot]:
     """`scratch` is a folder of Spark's own, which the JVM clears even if we are killed."""
-    if not re.fullmatch(r"local(\[.*\])?", master):
+    if not is_one_machine(master):
         yield Depot(None)
         return
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:

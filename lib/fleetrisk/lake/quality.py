@@ -2,6 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
+from uuid import uuid4
+
+import pyarrow as pa
 
 from fleetrisk.config.columns import REGIONAL_SOURCES
 from fleetrisk.errors import FleetriskError, InputError
@@ -10,6 +14,7 @@ from fleetrisk.lake.features import VEHICLE_COLUMNS
 from fleetrisk.lake.forgetting import FORGOTTEN
 from fleetrisk.lake.inventory import rows_and_refusals
 from fleetrisk.lake.regions import LEAST_MATCHED, region_key
+from fleetrisk.lake.staging import Staged
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.telematics.catalogue import NEEDS, RATIOS, VENDOR_NEEDS, null_ratios
 from fleetrisk.telematics.records import FATES
@@ -42,7 +47,19 @@ def commit_ping_years(work: Workspace, years: Sequence[int] | None) -> None:
         )
     else:
         return
-    work.commit("ping_years", work.lake.query(sql, {table: work.run.versions[table] for table in tables}))
+    staging, name = work.staging, f"ping_years/{uuid4().hex}"
+
+    def stage(rows: pa.RecordBatchReader) -> Staged:
+        with staging.writer(name, "all", rows.schema) as writer:
+            for batch in rows:
+                writer.add(pa.table(batch))
+        return Staged(name, rows.schema)
+
+    work.commit("ping_years", work.by_vehicle(sql, tables, stage))
+
+
+def _rows(answer: pa.RecordBatchReader) -> list[dict[str, Any]]:
+    return answer.read_all().to_pylist()
 
 
 def describe_pings(work: Workspace) -> None:
@@ -51,7 +68,8 @@ def describe_pings(work: Workspace) -> None:
     rows, refused = rows_and_refusals(work.files, feed)
     rows += rows_and_refusals(work.files, FORGOTTEN)[0]
     sums = ", ".join(f'coalesce(sum("{name}"), 0) AS "{name}"' for name in (*FATES, "unobserved_m"))
-    [days] = work.query(f"SELECT {sums}, count(DISTINCT vehicle_id) AS vehicles FROM ping_years", "ping_years")
+    sql = f"SELECT {sums}, count(DISTINCT vehicle_id) AS vehicles FROM ping_years"
+    [days] = work.by_vehicle(sql, ["ping_years"], _rows)
     counts = {_OUTCOMES[fate]: days[fate] for fate in FATES} | {
         f"refused: {why}": n for why, n in refused.most_common()
     }
@@ -125,7 +143,7 @@ def describe_features(work: Workspace) -> None:
 def _join(work: Workspace, tables: dict[str, str], left: str, right: str) -> dict[str, object]:
     column, unit = ("region", "regions") if right in REGIONAL_SOURCES else ("vehicle_id", "vehicles")
     key = region_key(column) if column == "region" else column
-    [found] = work.query(
+    [found] = work.by_vehicle(
         f"""
         WITH a AS (SELECT DISTINCT {key} AS k FROM {tables[left]} WHERE {column} IS NOT NULL),
         b AS (SELECT DISTINCT {key} AS k FROM {tables[right]})
@@ -133,8 +151,8 @@ def _join(work: Workspace, tables: dict[str, str], left: str, right: str) -> dic
           min(CASE WHEN b.k IS NULL THEN a.k END) AS only_left, min(CASE WHEN a.k IS NULL THEN b.k END) AS only_right
         FROM a FULL JOIN b ON a.k = b.k
         """,
-        tables[left],
-        tables[right],
+        [tables[left], tables[right]],
+        _rows,
     )
     if column == "region" and not found["n_left"]:
         raise InputError(f"sources.{right} joins on the vehicles' `region`, and they have none: set `columns`")

@@ -22,6 +22,7 @@ from fleetrisk import progress
 from fleetrisk.config.places import on_s3, s3_endpoint
 from fleetrisk.errors import FleetriskError, InputError
 from fleetrisk.lake.delta import FEW_FILES
+from fleetrisk.lake.depot import is_one_machine
 from fleetrisk.lake.jars import delta_jars, java, s3_jars
 from fleetrisk.store import Lake
 from fleetrisk.store.tables import PROPERTIES
@@ -139,7 +140,7 @@ def _submitted(s3: bool) -> SparkContext:
     SparkContext._ensure_initialized()
     conf, jvm = SparkConf(), SparkContext._jvm
     assert jvm is not None
-    is_local = conf.get("spark.master", "local").startswith("local")
+    is_local = is_one_machine(conf.get("spark.master", "local"))
     settings = _AT_START | (_for_one_machine(_cores()) if is_local else _ON_A_CLUSTER) | (_for_s3() if s3 else {})
     for key, value in settings.items():
         conf.setIfMissing(key, value)

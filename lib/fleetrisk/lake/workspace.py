@@ -133,3 +133,12 @@ class Workspace:
     def query(self, sql: str, *tables: str) -> list[dict[str, Any]]:
         """A small answer from committed tables, without a Spark job's overhead."""
         return self.lake.query(sql, {table: self.run.versions[table] for table in tables}).to_pylist()
+
+    def by_vehicle(self, sql: str, tables: Sequence[str], use: Callable[[pa.RecordBatchReader], Result]) -> Result:
+        """What `use` makes of a query whose memory grows with the fleet. On a cluster a task runs both."""
+        from fleetrisk.lake.depot import is_one_machine
+
+        lake, versions = self.lake, {table: self.run.versions[table] for table in tables}
+        if is_one_machine(self.spark.sparkContext.master):
+            return use(lake.stream(sql, versions))
+        return self.map(lambda _task, _job: use(lake.stream(sql, versions)), [None])[0]
