@@ -14,9 +14,12 @@ from fleetrisk.lake.score_feed import check_feed, check_progress
 from fleetrisk.lake.score_tasks import FEATURES, SCORES, Issued, ScoreJob
 from fleetrisk.lake.staging import Staged, Staging
 from fleetrisk.store import Lake, Run, last_build, last_run, record, restore, runs_of_study
+from fleetrisk.store.adoption import adopt
 
 TABLES = ("score_features", "issued_scores", "scores")
 _MOST_NAMED = 5
+_MOST_HELD = 50_000
+"""Rows that the driver reads to commit them. Reasons compress well, so the size of their files is no guide."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +154,10 @@ def _issue(
                 table, day = rows.name, f"as_of = DATE'{as_of}'"
                 is_known = table in run.versions  # or else it holds only what a killed run left
                 where = day if is_known and table == "scores" and _has(lake, run, table, day) else None
-                run.versions[table] = commit(spark, lake, staging, table, rows, where, append=is_known and not where)
+                append = is_known and not where
+                if not where and staging.count(table) > _MOST_HELD:
+                    run.versions[table] = adopt(lake, table, staging.files(table), rows.schema, append)
+                else:
+                    run.versions[table] = commit(spark, lake, staging, table, rows, where, append)
     finally:
         remove_folder(staging.folder)
