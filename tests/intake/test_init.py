@@ -190,3 +190,15 @@ def test_real_fleets_need_only_their_time_zone(shared, folder, units):
     config = fleetrisk.load_config("fleet.yaml")
     assert [part.units.get("speed") for part in config.sources.pings] == units
     assert fleetrisk.check(config).problems == []
+
+
+@pytest.mark.parametrize("name", ["trips.csv", "trips.parquet"])
+def test_trips_whose_lengths_carry_their_unit(name):
+    starts = pd.date_range("2023-05-02 09:00", periods=3, freq="D")
+    trips = pd.DataFrame({"Plate": "A", "Start": starts, "End": starts + pd.Timedelta(hours=2), "Distance (mi)": 50})
+    trips["Driving time"] = pd.Timedelta(minutes=90)
+    (trips.to_csv if name.endswith("csv") else trips.to_parquet)(name, index=False)
+    assert not fleetrisk.init(name, "fleet.yaml", ZONE).questions
+    checked = fleetrisk.check(fleetrisk.load_config("fleet.yaml"))
+    spans = {column.name: column.span for column in checked.parts[0].columns}
+    assert not checked.problems and spans["driving_time"] == (5400, 5400) and round(spans["distance"][0]) == 80

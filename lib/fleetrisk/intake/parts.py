@@ -15,12 +15,13 @@ from fleetrisk.intake.groups import SAMPLE_ROWS, Group
 from fleetrisk.intake.maturity import NOTABLE_SHARE, immature_share
 from fleetrisk.intake.patterns import common_ends, globs, sort_out, spread
 from fleetrisk.intake.proposal import Block, Setting, listed, question, settled
-from fleetrisk.intake.vocabulary import candidates, unit_in
+from fleetrisk.intake.vocabulary import candidates
 from fleetrisk.sources import Sighting, Survey
+from fleetrisk.sources.labels import unit_in
 
 _PARTS: dict[str, type[Part]] = {"pings": PingPart, "trips": TripPart, "vehicles": VehiclePart, "claims": ClaimPart}
 _PARTS |= {"census": RegionalPart, "weather": RegionalPart, roles.TABLE: Part}
-_SPELLING = ("encoding", "separator", "decimal", "day_first", "time_format", "missing", "quoted")
+_SPELLING = ("encoding", "separator", "decimal", "day_first", "time_format", "timezone", "missing", "quoted")
 _FILES_TRIED = 8
 _CHOICES = {
     "speed": "km/h, mph, m/s or knots",
@@ -64,7 +65,7 @@ def parts_of(group: Group, role: str) -> Iterator[Block]:
         block |= _trip_terms(block["units"].value, tried(group.names[0]).sample)
 
     def speed_unit(name: str) -> str | None:
-        as_written = {ours: unit for ours, unit in settled(block)["units"].items() if ours != "speed"}
+        as_written = settled(block)["units"] | {"speed": "km/h"}
         fitting = speeds.fitting_units(tried(name, units=as_written).sample)
         stated = unit_in(mapped["speed"].header, "speed")
         return None if fitting is None else stated if stated in fitting else next(iter(fitting), "")
@@ -99,6 +100,8 @@ def _unit(ours: Column, theirs: Sighting) -> Setting | None:
     if ours.quantity not in UNITS:
         return None
     stated, usual = unit_in(theirs.header, ours.quantity), np.abs(roles.numbers_in(theirs))
+    if ours.quantity == "duration" and theirs.samples and not len(usual):
+        return Setting(stated or "s", "lengths such as 1:30:00 carry their own unit")
     typical = float(np.median(usual[usual > 0])) if usual.any() else 0
     if ours.quantity == "angle":
         micro = stated == "micro-degrees" or typical > 1000

@@ -89,6 +89,8 @@ def names_a_vehicle(group: Group) -> bool:
 
 
 def numbers_in(column: Sighting) -> NDArray[np.float64]:
+    if pa.types.is_temporal(column.values.type):
+        return np.zeros(0)
     reader = Numbers("," if any(re.search(r",(\d\d?|\d{4,})$", text) for text in column.samples) else ".", False, ())
     return reader.convert(column.values).drop_null().to_numpy()
 

@@ -1,10 +1,10 @@
-"""What fleets, insurers and crash databases call their columns, and how a header names its unit."""
+"""What fleets, insurers and crash databases call their columns."""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from fleetrisk.config.names import column_name
+from fleetrisk.sources.labels import UNIT_WORDS, words_of
 
 _ID = "(id|no|nr|nb|num|number|code|key|ref|reference)"
 _WHEN = "(date)?(time|date|timestamp|ts|at|dt)(stamp)?"
@@ -80,30 +80,12 @@ _PATTERNS = {
     "weight": ("(sampling|survey|case)?(weight|wgt)",),
 }  # fmt: skip
 
-_UNITS = {
-    "speed": {"km/h": "km_?p?_?hr?|kph|km_per_hour", "mph": "mph|mi_h", "m/s": "m_?p?_?s", "knots": "knots|kn|kts?"},
-    "mass": {"kg": "kgs?|kilograms", "tonnes": "t|tonnes?", "pounds": "lbs?|pounds"},
-    "distance": {"km": "kms?|kilomet(re|er)s", "m": "m|met(re|er)s", "miles": "mi|miles"},
-    "duration": {"s": "s|secs?|seconds", "ms": "ms", "min": "mins?|minutes", "h": "h|hrs?|hours"},
-    "angle": {"degrees": "deg(rees)?", "micro-degrees": "e_?6|micro_?degrees"},
-    "money": {code: code.lower() for code in ("USD", "EUR", "GBP", "CNY", "RMB", "CAD", "AUD", "INR", "JPY", "CHF")},
-}  # fmt: skip
-_SUFFIX = "|".join([*(unit for units in _UNITS.values() for unit in units.values()), "tons?|utc|gmt|local|years"])
-
-
-@lru_cache(maxsize=1 << 14)
-def _words(header: str) -> str:
-    return column_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))
-
-
-def unit_in(header: str, quantity: str) -> str | None:
-    units = _UNITS[quantity].items()
-    return next((unit for unit, pattern in units if re.search(f"(^|_)({pattern})$", _words(header))), None)
+_SUFFIX = "|".join([*(unit for units in UNIT_WORDS.values() for unit in units.values()), "tons?|utc|gmt|local|years"])
 
 
 @lru_cache(maxsize=1 << 14)
 def _stems(header: str) -> set[str]:
-    words = _words(header)
+    words = words_of(header)
     return {words.replace("_", ""), re.sub(f"_(in_)?({_SUFFIX})$", "", words).replace("_", "")}
 
 

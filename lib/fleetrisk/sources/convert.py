@@ -1,6 +1,5 @@
 """From cells to typed columns in our units."""
 
-import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import date, timedelta
 
@@ -9,13 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetrisk.config.columns import Column, Kind
-from fleetrisk.config.names import column_name
 from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
 from fleetrisk.sources.batch import Batch, Reason
+from fleetrisk.sources.durations import with_durations
 from fleetrisk.sources.faults import Undecided
-from fleetrisk.sources.formats import MISSING
-from fleetrisk.sources.numbers import Numbers
+from fleetrisk.sources.formats import MISSING, Cells
+from fleetrisk.sources.labels import zone_of
+from fleetrisk.sources.numbers import CURRENCY, Numbers
+from fleetrisk.sources.swapped_dates import require_unswapped_dates
 from fleetrisk.sources.text import is_text, plain, to_flags, to_keys, to_words, trimmed
 from fleetrisk.sources.times import Clock
 from fleetrisk.sources.zones import INSTANT
@@ -45,16 +46,18 @@ class Converter:
     def __init__(
         self,
         part: Part,
-        separator: str | None,
+        cells: Cells,
         columns: Collection[Column],
         timezone: str | None,
         further: Callable[[], Iterable[Raw]],
     ) -> None:
         self.missing = (*MISSING, *part.missing)
-        self._part, self._timezone, self._further, self._from_text = part, timezone, further, separator is not None
-        points_may_group = separator == ";" or any(column.quantity == "money" for column in columns)
+        self._part, self._timezone, self._further = part, timezone, further
+        self._from_text, self._from_sheet = cells.separator is not None, cells.sheet is not None
+        points_may_group = cells.separator == ";" or any(column.quantity == "money" for column in columns)
         self.numbers = Numbers(part.decimal, points_may_group, part.missing)
         self.clock = Clock(part.day_first, part.time_format)
+        self._currencies: set[str] = set()
         self.zones: dict[str, str] = {}
         """In which each column's times without an offset were taken, if it had any."""
 
@@ -97,6 +100,13 @@ class Converter:
         marked[np.flatnonzero(marked)] = is_written.take(odd.indices).fill_null(False).to_numpy(False)
         return marked
 
+    def _require_one_currency(self, cells: pa.Array) -> None:
+        if is_text(cells):
+            signs = pc.extract_regex(pc.utf8_normalize(cells, "NFKC"), f"(?P<sign>{CURRENCY})")
+            self._currencies.update(pc.struct_field(signs, "sign").unique().drop_null().to_pylist())
+        if len(self._currencies) > 1:
+            raise InputError(f"amounts are in {' and '.join(sorted(self._currencies))}: bring them to one currency")
+
     def _convert(self, batch: Batch, column: Column, raw: Raw) -> pa.Array:
         cells = raw[column]
         if column.kind == "id" and column.required:
@@ -106,9 +116,17 @@ class Converter:
         if column.kind == "flag":
             return to_flags(cells, self.missing)
         if column.kind in NUMBERS:
-            numbers, scale = self.numbers.convert(cells), self._part.scale(column)
-            numbers = numbers if scale == 1 else pc.multiply(numbers, scale)
+            if column.quantity == "money":
+                self._require_one_currency(plain(cells))
+            scale = self._part.scale(column)
+
+            def scaled(cells: pa.Array) -> pa.Array:
+                return self.numbers.convert(cells) if scale == 1 else pc.multiply(self.numbers.convert(cells), scale)
+
+            numbers = with_durations(plain(cells), scaled) if column.quantity == "duration" else scaled(cells)
             return numbers if column.kind == "number" else numbers.cast(pa.int64())
+        if self._from_sheet:
+            require_unswapped_dates(plain(cells))
         if self._part.missing and is_text(plain(cells)):
             cells = trimmed(cells, self.missing)
         times = self.clock.convert(cells, _of(raw, TIMES), lambda: (_of(more, TIMES) for more in self._further()))
@@ -118,14 +136,7 @@ class Converter:
             return times.dates(self._timezone or "UTC")
         if not times.has_wall_times:
             return times.instant
-        says_utc = re.search(r"(^|_)(utc|gmt)$|^(utc|gmt)_\D", column_name(batch.headers[column.name]))
-        if not (zone := self._part.timezone or ("UTC" if says_utc else self._timezone)):
-            raise Undecided(
-                "the vehicles have several time zones, and these times carry no offset: "
-                "set `timezone` in this source to the zone in which they are written",
-                "timezone",
-            )
-        self.zones[column.name] = zone
+        zone = self.zones[column.name] = self._part.timezone or zone_of(batch.headers[column.name], self._timezone)
         instants, unclear = times.instants(zone)
         if unclear is not None:
             batch.refuse(unclear, Reason.CLOCK_CHANGE, column.name)

@@ -19,8 +19,8 @@ from fleetrisk.sources.layout import Finder, constant, open_all, require_header,
 from fleetrisk.sources.numbers import Numbers
 from fleetrisk.sources.text import is_text, plain, trimmed
 
-# A leading zero, or more digits than a float holds, marks a code.
-_CODE = r"^(0\d+|\d{16,})$"
+# A leading zero, more digits than a float holds, or a bare E among the digits marks a code.
+_CODE = r"^(0\d+|\d{16,}|\d+E\d+|\d[.,]\d{16}E\+(1[5-9]|[2-9]\d))$"
 _FEW_WORDS, _MANY_NUMBERS = 5, 10
 
 

@@ -17,6 +17,7 @@ from fleetrisk.sources.files import SourceFile
 from fleetrisk.sources.formats import Cells, Chunk, Span, open_tables
 from fleetrisk.sources.formats.cells import Rows
 from fleetrisk.sources.joining import joined_time, split_position
+from fleetrisk.sources.labels import require_units
 from fleetrisk.sources.memory import Last
 from fleetrisk.sources.paths import path_columns
 from fleetrisk.sources.text import is_text, plain, trimmed
@@ -131,6 +132,7 @@ class Layout:
                     mistakes.append(f"there is no column {name!r}: set {setting}; {finder.hint(theirs)}")
         if mistakes:
             raise Undecided("\n  ".join(mistakes), "columns")
+        require_units({column: finder.headers[places[0]] for column, places in positions.items()}, part)
         read = {at for places in positions.values() for at in places}
         angles = [places[0] for column, places in positions.items() if column.quantity == "angle"]
         return cls(

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from fleetrisk.sources.faults import Undecided
 from fleetrisk.sources.text import Further, by_sort, holds_any, is_text, plain
 
+CURRENCY = r"[A-Z]{0,2}\p{Sc}"
 _TELLING_ROWS = 256
 
 
@@ -20,13 +21,14 @@ def _shows(mark: str) -> str:
     point, other = re.escape(mark), re.escape("," if mark == "." else ".")
     return (
         rf"^[-+]?(\d*{point}(\d{{1,2}}|\d{{4,}})|(0|\d{{4,}}){point}\d+|\d+([{other}'\pZ]\d{{3}})+{point}\d+"
-        rf"|\d+({other}\d{{3}}){{2,}})$"
+        rf"|\d+({other}\d{{3}}){{2,}}|\d\d?({other}\d\d)+{other}\d{{3}}({point}\d+)?)$"
     )
 
 
 def _spelling(mark: str) -> str:
     point, other = re.escape(mark), re.escape("," if mark == "." else ".")
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{other}'’\pZ]\d{{3}})+)"  # noqa: RUF001
+    lakhs = rf"[1-9]\d?({other}\d\d)+{other}\d{{3}}"
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{other}'’\pZ]\d{{3}})+|{lakhs})"  # noqa: RUF001
     return rf"^[-+]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d{{1,3}})?$"
 
 
@@ -38,6 +40,7 @@ class Numbers:
     points_may_group: bool
     """Whether 1.234 could be a thousand and more, as in an amount of money or a file with semicolons."""
     missing: Collection[str]
+    _is_inferred: bool = field(default=False, init=False)
 
     @property
     def arrow_can_parse(self) -> bool:
@@ -50,7 +53,11 @@ class Numbers:
         `from_text` says that floats were text, and so had points.
         """
         if self.mark is not None:
+            if self._is_inferred and (shown := self._find_mark(columns)[0]) not in (None, self.mark):
+                message = f"some rows have {self.mark!r} as their decimal mark, and later ones {shown!r}: set `decimal`"
+                raise Undecided(message, "decimal", (".", ","), example=str(shown))
             return
+        self._is_inferred = True
         if from_text and any(_has_fractions(cells) for cells in columns if cells.type == pa.float64()):
             self.mark = "."
             return
@@ -117,7 +124,8 @@ def _has_fractions(numbers: pa.Array) -> bool:
 
 
 def _bare(cells: pa.Array) -> pa.Array:
-    """Without full-width digits and currency signs, and with accountants' negatives written plainly."""
+    """Without full-width digits and currency signs, and with accountants' zeros and negatives written plainly."""
     text = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
-    text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"^([-(\s]*)\p{Sc}\s*|\p{Sc}\s*$", r"\1"))
+    text = pc.replace_substring_regex(text, rf"^\s*({CURRENCY}\s*-|-\s*{CURRENCY})\s*$", "0")
+    text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, rf"^([-(\s]*){CURRENCY}\s*|{CURRENCY}\s*$", r"\1"))
     return pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")

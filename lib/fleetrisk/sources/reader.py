@@ -72,7 +72,7 @@ class Reading:
             for _ in cells.chunks({}) if cells.may_grow else ():
                 pass  # a field that the first records leave out
             self.layout = Layout.of(cells, columns, file.part)
-        self.converter = Converter(file.part, cells.separator, self.layout.positions, timezone, self._further)
+        self.converter = Converter(file.part, cells, self.layout.positions, timezone, self._further)
 
     def batches(self) -> Iterator[Batch]:
         file, cells, converter = self._file, self._cells, self.converter

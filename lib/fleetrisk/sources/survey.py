@@ -86,7 +86,7 @@ def survey(file: SourceFile, timezone: str | None = "UTC", rows: int = 5_000) ->
             return found
         except InputError as error:
             doubt = error.__cause__ if isinstance(error.__cause__, Undecided) else Undecided("")
-            is_new = doubt.setting not in {problem.setting for problem in problems}
+            is_new = doubt.setting == "units" or doubt.setting not in {problem.setting for problem in problems}
             problems.append(Problem(str(error), doubt.setting or None, doubt.column, doubt.choices))
         if not (is_new and doubt.choices) or len(problems) > _MOST_DOUBTS:
             return found
@@ -95,6 +95,8 @@ def survey(file: SourceFile, timezone: str | None = "UTC", rows: int = 5_000) ->
 
 def _assuming(part: Part, doubt: Undecided) -> Part:
     value: Any = [*part.missing, *doubt.choices] if doubt.setting == "missing" else doubt.choices[0]
+    if doubt.setting == "units":
+        value = part.units | {doubt.example: value}
     return type(part).model_validate(part.model_dump(exclude_unset=True) | {doubt.setting: value})
 
 

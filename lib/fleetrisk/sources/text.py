@@ -1,5 +1,6 @@
 """Cells as text and as flags."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 
@@ -11,6 +12,9 @@ from fleetrisk.errors import InputError
 
 _TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.null())}
 _FEW_WORDS = 16
+_WHOLE = re.compile(r"\.0+$")
+_UNSEEN = "\ufeff\u200b\u200e\u200f\u202a\u202c\u202d"
+"""What copying from a web page, or joining files, leaves at the ends of a cell."""
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "0.0", "false", "f", "no", "n"), False
 )
@@ -31,16 +35,25 @@ def holds_any(cells: pa.Array, characters: bytes) -> bool:
 def plain(cells: pa.Array) -> pa.Array:
     """Without dictionary encoding, and with one type for all text."""
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    if isinstance(cells, pa.UuidArray):
+        return pa.array([one and str(one) for one in cells.to_pylist()], pa.string())
     return cells.cast(pa.string()) if is_text(cells) and cells.type != pa.string() else cells
 
 
 def trimmed(cells: pa.Array, missing: Collection[str]) -> pa.Array:
     if pa.types.is_floating(cells.type):
-        # A column of whole ids turns to floats when pandas meets a gap in it; 1e+15 is no id.
-        cells = pa.array([None if x is None else f"{x:.17g}" if x % 1 == 0 else str(x) for x in cells.to_pylist()])
+        exact = 2 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
+        cells = pa.array([None if x is None else _float_text(x, exact) for x in cells.to_pylist()], pa.string())
+    elif pa.types.is_decimal(cells.type):  # as databases export their whole numbers
+        cells = pa.array([None if x is None else _WHOLE.sub("", f"{x:f}") for x in cells.to_pylist()], pa.string())
     text = pc.utf8_trim_whitespace(cells if cells.type == pa.string() else cells.cast(pa.string()))
     is_missing = pc.is_in(text, options=_lookup(tuple(missing)))
     return pc.if_else(is_missing, None, text) if is_missing.true_count else text
+
+
+def _float_text(number: float, exact: int) -> str:
+    """A column of whole ids turns to floats when pandas meets a gap in it. Past `exact` they have lost digits."""
+    return str(number) if number % 1 != 0 else f"{number:.0f}" if abs(number) <= exact else f"{number:.16E}"
 
 
 @lru_cache
@@ -72,6 +85,8 @@ def to_words(cells: pa.Array, missing: Collection[str], lower: bool = False) -> 
 
 
 def _tidied(words: pa.Array, missing: Collection[str], lower: bool) -> pa.Array:
+    if words.type == pa.string() and pc.string_is_ascii(words).false_count:
+        words = pc.utf8_normalize(pc.utf8_trim(words, _UNSEEN), "NFC")  # macOS writes accents apart
     words = trimmed(words, missing)
     return pc.utf8_lower(pc.utf8_normalize(words, "NFKC")) if lower else words
 
@@ -87,7 +102,9 @@ def to_keys(cells: pa.Array, missing: Collection[str]) -> pa.DictionaryArray:
     if holds_any(words := keys.dictionary, b"+") and (
         rounded := words.filter(pc.match_substring_regex(words, r"^\d([.,]\d+)?E\+\d\d$"))
     ):
-        raise InputError(f"{rounded[0].as_py()!r} is an id that a spreadsheet has rounded: export the column as text")
+        raise InputError(
+            f"{rounded[0].as_py()!r} is an id that a spreadsheet has rounded, or a float: export the column as text"
+        )
     return keys
 
 

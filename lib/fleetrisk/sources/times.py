@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import lru_cache
 
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from fleetrisk.sources.faults import Undecided
-from fleetrisk.sources.text import Further, is_text, plain
+from fleetrisk.sources.text import Further, holds_any, is_text, plain
 from fleetrisk.sources.zones import DAY_MS, INSTANT, WALL, localised
 
 _SPREADSHEET_EPOCH_DAYS = 25_569
@@ -23,7 +23,15 @@ _DATE_AND_CLOCK = (
     r"(?:[T\s,:]+(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?[\s\pZ]*(?P<half>[ap]m)?"
     r"\s*(?P<zone>(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?))?\s*$"
 )
-_YEAR_LAST = re.compile(r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d\d|\d{4})")
+_WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-zA-Z]*\.?"
+_BEFORE_DATE = rf"(?:'|{_WEEKDAY},? *)"
+_AFTER_DATE = rf"(?:\.?(?:,? \(?{_WEEKDAY}\)?)?)"
+_YEAR_LAST = re.compile(rf"{_BEFORE_DATE}?(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d\d|\d{{4}}){_AFTER_DATE}")
+_YEAR_FIRST = re.compile(
+    rf"{_BEFORE_DATE}?(\d{{4}})(?:[-/._ 年] ?(\d\d?)[-/._ 月] ?(\d\d?)[日Z]?|(\d\d)(\d\d)){_AFTER_DATE}"
+)
+_STORED = r"^\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?$"
+"""How a spreadsheet's date cells reach us, whatever they look like on the screen."""
 _LEADING_DATE, _DATE_WIDTH = r"^\s*(?P<date>\d\d?[-/. ] ?\d\d?[-/. ] ?(?:\d{4}|\d\d))(?:$|\D)", 16
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
 _NUMERIC_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
@@ -80,6 +88,7 @@ class Clock:
 
     day_first: bool | None
     time_format: str | None
+    _is_inferred: bool = field(default=False, init=False)
 
     def convert(self, cells: pa.Array, siblings: Sequence[pa.Array], further: Further = tuple) -> Times:
         """`siblings` are all the batch's time and date columns."""
@@ -87,8 +96,7 @@ class Clock:
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             return _typed(cells)
         if self.time_format:
-            in_utc = re.search(r"%z|Z$|UTC|GMT", self.time_format)
-            return _typed(_by_format(cells.cast(pa.string()), self.time_format, bool(in_utc)))
+            return _formatted(cells.cast(pa.string()), self.time_format)
         if not is_text(cells):
             return _counted(cells)
         first = next(filter(None, (cell.as_py() for cell in cells[:_TELLING_ROWS])), "")
@@ -122,7 +130,7 @@ class Clock:
     def _any_spelling(self, cells: pa.Array, siblings: Sequence[pa.Array], further: Further) -> Times:
         distinct = cells.dictionary_encode()
         cells = pc.utf8_normalize(distinct.dictionary, "NFKC")
-        is_number = pc.match_substring_regex(cells, r"^\s*\d+([.,]\d+)?\s*$")
+        is_number = pc.match_substring_regex(cells, r"^\s*(\d+([.,]\d+)?|\d[.,]\d{14,}E\+\d\d)\s*$")
         times = self._spelt(pc.if_else(is_number, None, cells), siblings, further)
         if is_number.true_count:
             numbers = pc.replace_substring(pc.utf8_trim_whitespace(pc.if_else(is_number, cells, None)), ",", ".")
@@ -131,6 +139,7 @@ class Clock:
         return Times(times.wall.take(distinct.indices), times.instant.take(distinct.indices))
 
     def _settle(self, siblings: Sequence[pa.Array], further: Further) -> None:
+        self._is_inferred = True
         try:
             self.day_first = _find_order(siblings)
         except _Unshown as doubt:
@@ -144,16 +153,16 @@ class Clock:
     def _spelt(self, cells: pa.Array, siblings: Sequence[pa.Array], further: Further) -> Times:
         fields = pc.extract_regex(cells, _DATE_AND_CLOCK)
 
-        def field(name: str) -> pa.Array:
+        def piece(name: str) -> pa.Array:
             return pc.struct_field(fields, name)
 
         def number(name: str) -> pa.Array:
-            return pc.replace_substring(pc.utf8_lpad(field(name), 1, "0"), ",", ".").cast(pa.float64()).to_numpy(False)
+            return pc.replace_substring(pc.utf8_lpad(piece(name), 1, "0"), ",", ".").cast(pa.float64()).to_numpy(False)
 
         def holds(name: str, value: str) -> pa.Array:
-            return pc.equal(pc.utf8_lower(field(name)), value).fill_null(False).to_numpy(False)
+            return pc.equal(pc.utf8_lower(piece(name)), value).fill_null(False).to_numpy(False)
 
-        spellings = field("date").dictionary_encode()
+        spellings = piece("date").dictionary_encode()
         distinct = spellings.dictionary.to_pylist()
         if self.day_first is None and any(map(_YEAR_LAST.fullmatch, distinct)):
             self._settle(siblings, further)
@@ -172,13 +181,19 @@ class Clock:
             return None  # a clock or zone that the pattern did not take must not be dropped in silence
         if parts := _YEAR_LAST.fullmatch(text):
             day, month = (parts[1], parts[3]) if self.day_first else (parts[3], parts[1])
+            if self._is_inferred and int(day) <= 12 < int(month) <= 31:
+                first, other = ("day", "month") if self.day_first else ("month", "day")
+                raise Undecided(f"{text!r} has the {other} first, and other rows the {first}: set `day_first`", *_ORDER)
             with suppress(ValueError):
                 return datetime.strptime(f"{day} {month} {parts[4]}", "%d %m %Y" if parts[4][2:] else "%d %m %y").date()
             return None
         with suppress(ValueError, OverflowError):
+            if parts := _YEAR_FIRST.fullmatch(text):
+                return date(*map(int, filter(None, parts.groups())))
             # A part that the text leaves out would come from the default, and so differ.
             first, second = (parser.parse(text, default=datetime(2000 + n, n, n), ignoretz=True) for n in (1, 3))
-            if first.date() == second.date() and first.time() == datetime.min.time():
+            is_named = parser.parserinfo.MONTHS[first.month - 1][0].lower() in text.lower()  # else it has guessed
+            if is_named and first.date() == second.date() and first.time() == datetime.min.time():
                 return first.date()
         return None
 
@@ -186,6 +201,8 @@ class Clock:
 def _find_order(columns: Sequence[pa.Array]) -> bool | None:
     """Whether the day comes first. None while no date's meaning depends on it."""
     text = pa.chunked_array([column for column in map(plain, columns) if is_text(column)], pa.string())
+    if any(holds_any(chunk, b"'MTWFSmtwfs") for chunk in text.chunks):
+        text = pc.replace_substring_regex(text, rf"^\s*{_BEFORE_DATE}", "")
     # Only a cell's start can hold such a date, and cutting off most of the clock leaves few distinct ones.
     starts = pc.utf8_slice_codeunits(text, 0, _DATE_WIDTH).unique()
     spellings = (
@@ -212,7 +229,7 @@ def _find_order(columns: Sequence[pa.Array]) -> bool | None:
         raise Undecided(
             f"{day_first[0]!r} has the day first, and {month_first[0]!r} the month: set `day_first`", *_ORDER
         )
-    if day_first or month_first or all(parts[2] == "." for parts in dates):
+    if day_first or month_first or (dates and all(parts[2] == "." for parts in dates)):
         return not month_first
     if doubtful := [
         parts[0] for parts in dates if int(parts[1]) != int(parts[3]) and int(parts[1]) <= 12 >= int(parts[3])
@@ -221,6 +238,15 @@ def _find_order(columns: Sequence[pa.Array]) -> bool | None:
             f"{doubtful[0]!r} may have the day or the month first: set `day_first` to true or false", *_ORDER
         )
     return None
+
+
+def _formatted(cells: pa.Array, pattern: str) -> Times:
+    in_utc = bool(re.search(r"%z|Z$|UTC|GMT", pattern))
+    times = _typed(_by_format(cells, pattern, in_utc))
+    if in_utc or times.wall.null_count == cells.null_count or re.match("%Y.?%d", pattern):
+        return times
+    stored = pc.if_else(pc.match_substring_regex(cells, _STORED), cells, None)
+    return Times(pc.coalesce(times.wall, _typed(_by_format(stored, "ISO8601")).wall), times.instant)
 
 
 def _by_format(cells: pa.Array, pattern: str, in_utc: bool = False) -> pa.Array:

@@ -66,5 +66,5 @@ def _tables(
     if suffix in _JSON:
         from fleetrisk.sources.formats.json_lines import json_lines
 
-        return [json_lines(blob, part, span)]
+        return [json_lines(blob, part, expected, span)]
     return [delimited(blob, part, expected, span)]

@@ -49,7 +49,8 @@ def delimited(blob: Blob, part: Part, expected: Collection[str], span: Span | No
     found = heading(rows, part, expected, at)
     if damaged := [name for name in found.names if "\ufffd" in name]:
         raise wrong_encoding(f"the header {damaged[0]!r}")
-    parser = Parser(found.names, separator, part.quoted)
+    header_line = "".join(lines[ends[found.at] : ends[found.at + 1]]).rstrip("\r\n") if part.header_rows else ""
+    parser = Parser(found.names, separator, part.quoted, header_line)
 
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
         skip = ends[min(found.body, len(rows))]

@@ -1,8 +1,9 @@
-"""JSON Lines, or one JSON array of records. A nested field is a column named like `position.lat`."""
+"""JSON Lines, or one array of records, bare or in an object. A nested field is a column named like `position.lat`."""
 
 import io
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -24,6 +25,7 @@ from fleetrisk.sources.formats.cells import (
     number_text,
     require_few_columns,
 )
+from fleetrisk.sources.formats.header import named
 from fleetrisk.sources.formats.lines import BLOCK_BYTES, Block, Lines, first_bytes
 from fleetrisk.sources.formats.streams import Blob
 
@@ -39,15 +41,17 @@ _MOST_CELLS = 50_000_000
 Columns = dict[str, pa.Array]
 
 
-def json_lines(blob: Blob, part: Part, span: Span | None) -> Cells:
+def json_lines(blob: Blob, part: Part, expected: Collection[str], span: Span | None) -> Cells:
     with blob.open() as stream:
         start = stream.read(1 << 10).decode(part.encoding, "replace").lstrip("\ufeff \t\r\n")
     if "\0" in start:
         raise wrong_encoding(wide=True)
     if start.startswith("["):
-        return no_cells(FORMAT) if span and span[0] else _array(blob, part)
+        return no_cells(FORMAT) if span and span[0] else _array(_document(blob, part), part)
     with blob.open() as stream:
         head, is_all = first_bytes(stream, _HEAD_BYTES)
+    if (records := _enveloped(blob, part, expected, head)) is not None:
+        return no_cells(FORMAT) if span and span[0] else _array(records, part)
     parser = _Parser(part.decimal)
 
     def chunks(_wanted: Wanted, size: int = BLOCK_BYTES, span: Span | None = span) -> Iterator[Chunk]:
@@ -58,15 +62,45 @@ def json_lines(blob: Blob, part: Part, span: Span | None) -> Cells:
 
     if (first := next(chunks({}, _HEAD_BYTES, None), None)) and first.malformed and not parser.header:
         raise InputError(f"{first.malformed[0][1][:60]!r} is no JSON record: give one record a line, or an array")
+    if not parser.header and re.search(rb"\[\s*\{", head):
+        raise InputError("its records lie in lists within other records: give one record a line, or one array")
     return Cells(parser.header, chunks, FORMAT, may_grow=True)
 
 
-def _array(blob: Blob, part: Part) -> Cells:
+def _enveloped(blob: Blob, part: Part, expected: Collection[str], head: bytes) -> list[Any] | None:
+    """The records of an API's answer, as in {"data": [...], "next": null}, which is one object on any lines."""
+    line, _, rest = head.strip().partition(b"\n")
+    if blob.suffix != ".json" or not line or (rest and not line.rstrip().endswith((b"{", b"["))):
+        return None
+    if not rest:
+        with blob.open() as stream:
+            lines = Lines(stream, part.encoding, has_line_feeds=True)
+            if lines.read(len(head)) and (more := lines.read(_HEAD_BYTES)) and more.raw.strip():
+                return None
+    try:
+        answer = _document(blob, part)
+    except json.JSONDecodeError:
+        return None
+    if not isinstance(answer, dict):
+        return None
+    lists = [one for one in answer.values() if isinstance(one, list) and all(isinstance(item, dict) for item in one)]
+    filled = [one for one in lists if one] or lists[: bool(expected)]
+
+    def known(records: list[Any]) -> int:
+        return named([name for record in records[:1] for name, _ in _fields(record)], expected)
+
+    return filled[0] if len(filled) == 1 and known(filled[0]) >= known([answer]) else None
+
+
+def _document(blob: Blob, part: Part) -> Any:
     with blob.open() as stream:
         text = stream.read(LARGEST_ARRAY + 1)
     if len(text) > LARGEST_ARRAY:
         raise InputError(f"a JSON array may hold {LARGEST_ARRAY >> 20} MB: export it with one record a line")
-    records = _loaded(text.decode(part.encoding).removeprefix("\ufeff"))
+    return _loaded(text.decode(part.encoding).removeprefix("\ufeff"))
+
+
+def _array(records: list[Any], part: Part) -> Cells:
     if not all(isinstance(record, dict) for record in records):
         raise InputError("its array must hold records, as in [{...}, {...}]")
     columns = _as_text(records, part.decimal)

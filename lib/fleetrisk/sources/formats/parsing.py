@@ -38,13 +38,14 @@ class _Parsed:
 class Parser:
     """Blocks are cut at line ends, whatever the quotes. Arrow then tells whether the cut fell within a cell."""
 
-    def __init__(self, header: Sequence[str], separator: str, quoted: bool | None) -> None:
+    def __init__(self, header: Sequence[str], separator: str, quoted: bool | None, header_line: str) -> None:
         self._header, self._separator, self._quoted = header, separator, quoted
         self._mark = separator if separator.isascii() else _STAND_IN
         self._names = [str(at) for at in range(len(header))]
         # Too wide to be a row, whether it starts within a quote, and closes it, or outside of one.
         self._end_line = 'x"' + self._mark * len(header)
         self._blocks = self._untyped = 0
+        self._header_line = header_line.encode() if len(header) > 1 else b""
 
     def starts_row(self, line: bytes) -> bool:
         """Whether the line reads as a whole row. Within a quoted cell, such a line is refused anyway."""
@@ -86,6 +87,9 @@ class Parser:
 
     def _parse(self, block: Block, types: Mapping[str, pa.DataType]) -> _Parsed:
         text, _ = block.text
+        # Files that were joined repeat their header. Where numbers parse there is none, so no time goes on looking.
+        if self._header_line and pa.float64() not in types.values() and self._header_line in text:
+            text = re.sub(rb"(?m)^(?:\xef\xbb\xbf)?%b(?=\r?$)" % re.escape(self._header_line), b" ", text)
         if self._mark != self._separator:
             text = text.replace(self._separator.encode(), self._mark.encode())
         has_quotes = self._quoted is not False and b'"' in text
@@ -136,21 +140,25 @@ class Parser:
             if row.text.strip(f"{self._mark} \t\r\n\x1a")
         ]
         total = None
-        if len(table) > 1 and (text := self._total(block)):
-            total = int(places.of_rows(np.array([len(table) - 1]))[0]), text
-            arrays = {at: cells[:-1] for at, cells in arrays.items()}
+        if (found := self._total(block)) and (row := len(table) - 1 - found[1]) > 0:
+            total = int(places.of_rows(np.array([row]))[0]), found[0]
+            arrays = {at: cells[:row] for at, cells in arrays.items()}
         return Chunk(arrays, places.of_rows, block.unit, malformed, block.unended, total)
 
-    def _total(self, block: Block) -> str | None:
+    def _total(self, block: Block) -> tuple[str, int] | None:
+        """A last row of totals, and the number of empty rows below it."""
+
         def cells(line: bytes) -> list[str]:
             return next(csv.reader([line.decode(errors="replace")], delimiter=self._separator), [])
 
-        text = block.text[0]
-        last = text[-_TAIL_BYTES:].rstrip(b"\r\n").splitlines()[-1:]
-        if not last or len(row := cells(last[0])) != len(self._names) or not is_total(row, ()):
+        text, blank = block.text[0], b"\r\n" + self._mark.encode()
+        tail, empty = text[-_TAIL_BYTES:].splitlines(), 0
+        while tail and not tail[-1].strip(blank):
+            empty += len(cells(tail.pop())) == len(self._names)
+        if not tail or len(row := cells(tail[-1])) != len(self._names) or not is_total(row, ()):
             return None
-        above = (label for line in text.rstrip().splitlines()[:-1] for label in cells(line)[:1])
-        return last[0].decode(errors="replace") if is_total(row, above) else None
+        above = (label for line in text.rstrip(blank).splitlines()[:-1] for label in cells(line)[:1])
+        return (tail[-1].decode(errors="replace"), empty) if is_total(row, above) else None
 
     def _require_no_swallowed_rows(self, block: Block) -> None:
         """A stray quote swallows the rows below it into one cell or one malformed row, and they would go uncounted."""

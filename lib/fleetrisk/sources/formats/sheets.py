@@ -24,6 +24,8 @@ MOST_CELLS = 20_000_000
 _STATED_RANGE = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _SCAN_BYTES = 1 << 22
+_ROUNDED = 1e15
+"""A spreadsheet keeps 15 digits."""
 
 Sheet = tuple[int, list[list[object]]]
 """The number of its first row, and its rows."""
@@ -78,6 +80,8 @@ def _head(rows: list[list[object]], part: Part) -> list[list[str]]:
 
 
 def _text(cell: object, part: Part) -> str:
+    if isinstance(cell, float) and abs(cell) >= _ROUNDED:
+        return f"{cell:.16E}".replace(".", part.decimal or ".")  # which no column takes for an id
     return number_text(cell, part.decimal) if isinstance(cell, float) else str(cell)
 
 
