@@ -63,6 +63,7 @@ def test_a_config_as_windows_saves_it(tmp_path, encoding):
         (PINGS + "rules: {short_km: 600}", "short_km must not exceed long_km"),
         (PINGS + "rules: {bands: {dusk: 7}}", "bands.daytime must start before bands.dusk"),
         (PINGS + "lake: lake[2]", "cannot open a path"),
+        *((PINGS + f"lake: s3://risk/fleet{mark}2", "in different ways") for mark in "#?%*\\"),
         (PINGS + "study: {kind: losslevel}", "study: give a valid `kind`; did you mean 'loss_level'"),
         (PINGS + "study: {kind: loss_level, fold: 3}", "study.fold: unknown setting; did you mean 'folds'"),
         (PINGS + "study: {kind: hierarchical, group: crash, draw: 3}", "study.draw: .* did you mean 'draws'"),

@@ -39,6 +39,14 @@ def test_a_killed_job_s_rows_are_taken_back_after_they_were_merged_in(grown):
     assert numbers(lake, "issued") == rows
 
 
+@pytest.mark.parametrize("folder", ["fleet #2", "why?", "100% é"])
+def test_a_killed_job_s_rows_are_taken_back_whatever_the_lake_is_called(tmp_path, folder):
+    lake = Lake(tmp_path / folder)
+    published, _ = (lake.write("t", pa.table({"n": [n]}), "append") for n in (1, 2))
+    restore(lake, {"t": published})
+    assert numbers(lake, "t") == [1]
+
+
 def test_vacuum_deletes_only_old_files_that_no_run_relies_on(tmp_path):
     lake = Lake(tmp_path)
     for n in range(5):

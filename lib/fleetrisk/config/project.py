@@ -57,6 +57,8 @@ class Config(Section):
             object.__setattr__(self, name, place if on_s3(place) else place.resolve())
         if set(str(self.lake)) & set("[]^|"):
             raise ValueError(f"lake: Delta's reader cannot open a path that holds [, ], ^ or |, as {self.lake} does")
+        if on_s3(self.lake) and set(str(self.lake)) & set("#?%*\\"):
+            raise ValueError(f"lake: S3's clients read #, ?, %, * and \\ in different ways, so rename {self.lake}")
         return self
 
     @field_validator("lake", "reports", mode="wrap")

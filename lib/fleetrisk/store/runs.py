@@ -61,7 +61,8 @@ def restore(lake: Lake, versions: Mapping[str, int]) -> None:
             continue
         newest = lake.for_commit(table)
         assert newest is not None
-        written = next((c["version"] for c in newest.history() if c.get("operation") not in _UPKEEP), published)
+        later = range(newest.version(), published, -1)
+        written = next((at for at in later if lake.operation(table, at) not in _UPKEEP), published)
         if written > published and lake.data_files(table, written) != lake.data_files(table, published):
             newest.restore(published, post_commithook_properties=KEEP_LOG)
 

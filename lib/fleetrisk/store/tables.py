@@ -1,5 +1,6 @@
 """A lake's Delta tables, opened without a JVM."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -73,6 +74,12 @@ class Lake:
 
     def data_files(self, table: str, version: int) -> set[str]:
         return set(self.open(table, version).file_uris())
+
+    def operation(self, table: str, version: int) -> str | None:
+        """Of a commit. `DeltaTable.history` finds none where the path holds `#` or `?`, or on S3 a colon."""
+        with (self.root / table / "_delta_log" / f"{version:020}.json").open("rb") as entry:
+            infos = (json.loads(action).get("commitInfo") for action in entry)
+            return next(filter(None, infos), {}).get("operation")
 
     def query(self, sql: str, versions: Mapping[str, int | None]) -> pa.Table:
         """Runs DataFusion SQL over the named tables. Row order is not promised without an ORDER BY."""
