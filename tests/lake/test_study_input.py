@@ -28,6 +28,14 @@ def test_a_query_joins_its_sources_and_studies_share_a_lake(study, table):
     assert fleetrisk.build(study("SELECT count(*) AS n FROM people", name="count")).tables == []
 
 
+def test_a_study_or_its_source_may_have_the_name_of_one_of_the_lake_s_tables(tmp_path, table):
+    (tmp_path / "scores.csv").write_text("driver,points\nA,3\n")
+    study = {"kind": "loss_level", "name": "trips", "query": "SELECT * FROM scores"}
+    config = configure(tmp_path, {"scores": {"path": "scores.csv"}}, study=study)
+    fleetrisk.build(config)
+    assert table(config, "study_input/trips").to_dict("records") == [{"driver": "A", "points": 3}]
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [

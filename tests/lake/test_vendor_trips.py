@@ -71,6 +71,10 @@ def test_traccar_s_reports_arrive_overlap_and_expire(tmp_path, table):
     assert pd.isna([a.speeding_mileage_ratio, a.empty_count_ratio, a.ping_interval_s, a.unobserved_share]).all()
     assert (b.year, b.late_night_mileage_ratio) == (2023, 1)
 
+    shutil.rmtree(config.lake / "ping_years")
+    (tmp_path / "vehicles.csv").write_text("vehicle_id,timezone\nA,\nB,Asia/Tokyo\nC,\n")
+    assert set(fleetrisk.build(config).tables) == {"vehicles", "ping_years", "files"}
+
 
 @pytest.mark.slow
 def test_changes_give_the_tables_of_one_build_and_the_fleet_is_scored(tmp_path, table):

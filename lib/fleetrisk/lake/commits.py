@@ -51,12 +51,12 @@ def commit(
 
 def _stage(table: str, rows: DataFrame, staging: Staging) -> Staged:
     fields = to_arrow_schema(rows.schema, timezone="UTC")
-    name, schema = f"commits/{uuid4().hex}/{table}", pa.schema({field.name: field.type for field in fields})
+    name, schema = f"commits/{uuid4().hex}", pa.schema({field.name: field.type for field in fields})
 
     def write(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         context = TaskContext.get()
         assert context is not None
-        with staging.writer(name, str(context.partitionId()), schema) as file:
+        with staging.writer(name, str(context.partitionId()), schema, table) as file:
             for batch in batches:
                 file.add(pa.table(batch))
         yield from ()

@@ -51,13 +51,11 @@ class Cut:
 
     @property
     def condition(self) -> str:
-        """For the trips that go."""
-        spans = [
-            [datetime.fromtimestamp(hour * 3600, UTC) for hour in span] for span in Scope(tuple(self.hours)).spans()
-        ]
-        return " OR ".join(
-            f"start_time >= TIMESTAMP'{first:%F %T}' AND start_time < TIMESTAMP'{end:%F %T}'" for first, end in spans
-        )
+        """For the trips that go. The bounds let files be skipped."""
+        edges = [*self.hours, self.hours[-1] + 1]
+        *hours, end = (f"TIMESTAMP'{datetime.fromtimestamp(hour * 3600, UTC):%F %T}'" for hour in edges)
+        among = f"date_trunc('hour', start_time) IN ({', '.join(hours)})"
+        return f"start_time >= {hours[0]} AND start_time < {end} AND {among}"
 
     def applied_to(self, files: Sequence[Record]) -> list[Record]:
         ids, gone = {record["file_id"] for record in self.records}, {"source": FORGOTTEN, "refused": "{}"}

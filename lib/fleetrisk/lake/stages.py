@@ -27,6 +27,9 @@ from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.regions import load_layer
 from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
 
+_MOST_TERMS = 100
+"""Terms joined by OR let files be skipped, but the hundreds that a broken clock gives crash `deltalake`."""
+
 
 def make_tables(work: Workspace, plan: Plan) -> None:
     read = records.read_sources(work, plan.sources)
@@ -111,9 +114,15 @@ def _commit_strays(work: Workspace, withdrawn: Sequence[Record]) -> None:
 def _conditions(days: Sequence[tuple[int, int]]) -> tuple[str, str]:
     """For the rows of `trips` and of `vehicle_days` in these spans."""
     spans = [[_date(day) for day in span] for span in days]
-    touching = " OR ".join(f"end_time >= TIMESTAMP'{first}' AND start_time < TIMESTAMP'{end}'" for first, end in spans)
-    within = " OR ".join(f"day >= DATE'{first}' AND day < DATE'{end}'" for first, end in spans)
-    return touching, within
+    return _touching(spans, "TIMESTAMP", "start_time", "end_time"), _touching(spans, "DATE", "day", "day")
+
+
+def _touching(spans: Sequence[Sequence[date]], kind: str, start: str, end: str) -> str:
+    edges = [[f"{kind}'{day}'" for day in span] for span in spans]
+    if len(edges) <= _MOST_TERMS:
+        return " OR ".join(f"{end} >= {first} AND {start} < {after}" for first, after in edges)
+    last_begun = " ".join(f"WHEN {end} >= {first} THEN {after}" for first, after in reversed(edges))
+    return f"{end} >= {edges[0][0]} AND {start} < CASE {last_begun} END"
 
 
 def _commit_trips(work: Workspace, scope: Scope) -> Scope:

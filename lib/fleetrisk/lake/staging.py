@@ -51,9 +51,9 @@ class Staging:
                 yield from pyarrow.parquet.ParquetFile(file, pre_buffer=False).iter_batches(columns=columns)
 
     @contextmanager
-    def writer(self, table: str, task: str, schema: pa.Schema) -> Iterator["Rows"]:
-        """A retried task replaces its first attempt's files."""
-        rows = Rows(self.folder / table, task, schema)
+    def writer(self, name: str, task: str, schema: pa.Schema, table: str | None = None) -> Iterator["Rows"]:
+        """A retried task replaces its first attempt's files. `table` is the one they are for, if not that name."""
+        rows = Rows(self.folder / name, task, schema, TIME_COLUMNS.get(table or name))
         yield rows
         rows.flush()
         # Rows that came in another order may have filled more files.
@@ -64,9 +64,9 @@ class Staging:
 class Rows:
     """Writes files that a table can take as they are."""
 
-    def __init__(self, folder: Path, task: str, schema: pa.Schema) -> None:
+    def __init__(self, folder: Path, task: str, schema: pa.Schema, time: str | None) -> None:
         self._files = (folder / f"{task}.{number:06}.parquet" for number in count())
-        self._schema, self._time = schema, TIME_COLUMNS.get(folder.name)
+        self._schema, self._time = schema, time
         self._held: list[pa.Table] = []
         self._bytes = 0
 

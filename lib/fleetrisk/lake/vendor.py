@@ -49,6 +49,7 @@ def commit_vendor_trips(
     if plan.all_days or levels != work.published.facts.get("vendor", {}).get("levels"):
         days = [0]
     if not days:
+        quality.commit_ping_years(work, [])  # it may have been deleted
         return None
     since = _EPOCH + timedelta(min(days))
     cross_check(work, found.present, plan.layers, vehicles)
