@@ -16,6 +16,7 @@ from fleetrisk.errors import InputError
 from fleetrisk.intake.patterns import globs, sort_out
 from fleetrisk.intake.proposal import Setting, yaml_lines
 from fleetrisk.sources.listing import listing
+from loading import load
 from traces import ZONE, Trace, write_bands
 
 PINGS = Trace().drive(60, 70).drive(30, 40).pings
@@ -202,3 +203,19 @@ def test_trips_whose_lengths_carry_their_unit(name):
     checked = fleetrisk.check(fleetrisk.load_config("fleet.yaml"))
     spans = {column.name: column.span for column in checked.parts[0].columns}
     assert not checked.problems and spans["driving_time"] == (5400, 5400) and round(spans["distance"][0]) == 80
+
+
+def test_a_sheet_for_each_year_and_a_column_of_geometries():
+    PINGS.assign(geometry=b"\x01\x01\xff\xc0").to_parquet("pings.parquet")
+    with pd.ExcelWriter("book.xlsx") as book:
+        for year in ("2022", "2023"):
+            # Taken alone, the first sheet would be all immature.
+            claims = CLAIMS.assign(**{"Claim No": CLAIMS["Claim No"] + year, "Date of loss": f"{year}-06-01"})
+            claims.to_excel(book, sheet_name=year, index=False)
+        pd.DataFrame({"Reg No": ["A"], "Payload (t)": 3}).to_excel(book, sheet_name="Vans", index=False)
+    fleetrisk.init(".", "fleet.yaml", ZONE)
+    config = fleetrisk.load_config("fleet.yaml")
+    [claims] = config.sources.claims
+    assert claims.sheet == ["2022", "2023"] and not fleetrisk.check(config).problems
+    rows, _ = load(Path(), name="book.xlsx", part=type(claims), sheet=claims.sheet, columns=claims.columns)
+    assert [row["claim_id"] for row in rows] == ["c12022", "c22022", "c12023", "c22023"]

@@ -101,7 +101,7 @@ def test_amounts_as_accountants_write_them(tmp_path):
 
 
 def test_an_id_is_the_same_in_any_unicode_form(tmp_path):
-    forms = ["Mü 1", unicodedata.normalize("NFD", "Mü 1"), "\u200bMü 1", "\ufeffMü 1\u00a0"]
+    forms = ["Mü 1", unicodedata.normalize("NFD", "Mü 1"), "\u200bMü 1", "\ufeffMü\u00a01\u00a0"]
     assert column(tmp_path, "id", [*forms, "№²"]) == ["Mü 1"] * 4 + ["№²"]
 
 
@@ -188,3 +188,18 @@ def test_a_record_with_a_list_is_no_answer(tmp_path):
     assert values(load(tmp_path, record, "a.json", VehiclePart), "vehicle_id") == ["a"]
     with pytest.raises(InputError, match="one record a line"):
         load(tmp_path, '{"data": [{"vehicle_id": 1}]}\n' * 2, "a.json", VehiclePart)
+
+
+def test_a_trip_with_one_date_may_end_after_midnight(tmp_path):
+    content = "vehicle_id,day,from,to,distance\na,2023-03-11,09:00,10:00,5\na,2023-03-11,23:30,04:00,5\n"
+    columns = {"start_time": ["day", "from"], "end_time": ["day", "to"]}
+    ends = values(load(tmp_path, content, part=TripPart, columns=columns), "end_time")
+    # Chicago's clocks go forward that night.
+    assert ends == [datetime(2023, 3, 11, 16, tzinfo=UTC), datetime(2023, 3, 12, 9, tzinfo=UTC)]
+
+
+def test_bytes_in_a_table(tmp_path):
+    content = parquet(town=pa.array([b"Bonn"], pa.large_binary()), geometry=[b"\x01\xff"])
+    with pytest.raises(InputError, match=r"columns: \{geometry: null\}"):
+        load(tmp_path, content, "a.parquet", Part)
+    assert load(tmp_path, content, "a.parquet", Part, columns={"geometry": None}) == ([{"town": "Bonn"}], [])

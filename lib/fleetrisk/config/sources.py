@@ -56,9 +56,9 @@ class Part(Section):
     """Of the times that carry no offset, where that is not the fleet's."""
     missing: list[str] = []
     text: list[str] = []
-    sheet: str | None = None
-    member: str | None = None
-    """The files to read within a zip. This and `sheet` may be globs."""
+    sheet: str | list[str] | None = None
+    member: str | list[str] | None = None
+    """The files to read within a zip. This and `sheet` may be globs, or lists."""
     quoted: bool | None = None
     """True: a quoted cell may hold anything, even lines that look like rows. False: quotes are plain characters."""
     header_rows: int = Field(1, ge=0, le=10)

@@ -62,6 +62,20 @@ class Group:
         return self.reading.get("sheet") or (stems.pop() if len(stems) == 1 else " ".join(common_ends(list(stems))))
 
 
+def together(groups: Sequence[Group]) -> Iterator[Group]:
+    """Of one source. The sheets of a workbook, or the members of a zip, must be one part, as a file is read once."""
+    by_files: dict[tuple[str, ...], list[Group]] = defaultdict(list)
+    for group in groups:
+        by_files[tuple(group.names)].append(group)
+    for first, *others in by_files.values():
+        lists = {
+            setting: list(dict.fromkeys(one.reading[setting] for one in (first, *others) if setting in one.reading))
+            for setting in ("sheet", "member")
+        }
+        several = {setting: names for setting, names in lists.items() if len(names) > 1}
+        yield replace(first, reading=first.reading | several) if several else first
+
+
 def names_of(given: str, folder: Path) -> list[str]:
     """The files, or Delta tables, that a path, folder or glob stands for, as a config in `folder` would name them."""
     try:

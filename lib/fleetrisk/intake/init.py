@@ -15,7 +15,7 @@ from fleetrisk.config.names import column_name
 from fleetrisk.config.sources import Part, Sources
 from fleetrisk.errors import InputError
 from fleetrisk.intake import boundaries, roles
-from fleetrisk.intake.groups import Group, groups_of, names_of
+from fleetrisk.intake.groups import Group, groups_of, names_of, together
 from fleetrisk.intake.parts import parts_of
 from fleetrisk.intake.proposal import Block, Setting, comment_lines, leaves, listed, question, yaml_lines
 from fleetrisk.intake.study import promise, table_study
@@ -61,7 +61,7 @@ def init(
         _keep_what_fits(found, left_out)
         tables = _named(found.pop(roles.TABLE, []))
         parts = {
-            role: [p for group in found[role] for p in parts_of(group, role)]
+            role: [p for group in together(found[role]) for p in parts_of(group, role)]
             for role in SOURCE_COLUMNS
             if role in found
         }

@@ -60,7 +60,8 @@ def parts_of(group: Group, role: str) -> Iterator[Block]:
         block |= _load_states(mapped["load_state"])
     if role == "claims":
         seen = tried(group.names[0])
-        block |= _claim_terms(mapped, seen.sample, len(group.names) == 1 and seen.tally.rows < SAMPLE_ROWS)
+        is_whole = len(group.names) == 1 and seen.tally.rows < SAMPLE_ROWS and not seen.has_more_tables
+        block |= _claim_terms(mapped, seen.sample, is_whole)
     if role == "trips":
         block |= _trip_terms(block["units"].value, tried(group.names[0]).sample)
 

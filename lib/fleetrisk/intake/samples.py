@@ -67,7 +67,9 @@ class Sampled:
     def is_whole(self) -> bool:
         """Whether the sample is all that the part holds."""
         is_small = len(self.surveys) == len(self.files) and all(file.size < _ONE_CHUNK_BYTES for file in self.files)
-        return is_small and all(one.tally.rows < ROWS and not one.problems for one in self.surveys)
+        return is_small and all(
+            one.tally.rows < ROWS and not one.problems and not one.has_more_tables for one in self.surveys
+        )
 
 
 def sample_source(config: Config, source: str, timezone: str | None, findings: Findings) -> Iterator[Sampled]:

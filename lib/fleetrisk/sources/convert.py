@@ -1,6 +1,7 @@
 """From cells to typed columns in our units."""
 
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetrisk.config.columns import Column, Kind
-from fleetrisk.config.sources import Part
+from fleetrisk.config.sources import Part, TripPart
 from fleetrisk.errors import InputError
 from fleetrisk.sources.batch import Batch, Reason
 from fleetrisk.sources.durations import with_durations
@@ -58,6 +59,7 @@ class Converter:
         self.numbers = Numbers(part.decimal, points_may_group, part.missing)
         self.clock = Clock(part.day_first, part.time_format)
         self._currencies: set[str] = set()
+        self._shares_a_date, self._starts = _shares_a_date(part), pa.nulls(0)
         self.zones: dict[str, str] = {}
         """In which each column's times without an offset were taken, if it had any."""
 
@@ -130,6 +132,12 @@ class Converter:
         if self._part.missing and is_text(plain(cells)):
             cells = trimmed(cells, self.missing)
         times = self.clock.convert(cells, _of(raw, TIMES), lambda: (_of(more, TIMES) for more in self._further()))
+        if column.name == "start_time":
+            self._starts = times.wall
+        elif column.name == "end_time" and self._shares_a_date:
+            next_day = pc.add(times.wall, pa.scalar(timedelta(days=1), pa.duration("ms")))
+            is_overnight = pc.less(times.wall, self._starts).fill_null(False)
+            times = replace(times, wall=pc.if_else(is_overnight, next_day, times.wall))
         if column.kind == "date":
             if column.keeps_instant and not times.are_plain_dates:
                 batch.columns[f"{column.name}_instant"] = times.instant
@@ -141,6 +149,15 @@ class Converter:
         if unclear is not None:
             batch.refuse(unclear, Reason.CLOCK_CHANGE, column.name)
         return instants
+
+
+def _shares_a_date(part: Part) -> bool:
+    """Whether a trip has one date for both of its clocks, so that an earlier end is on the next day."""
+    start, end = (part.columns.get(name) for name in ("start_time", "end_time"))
+    if not (isinstance(part, TripPart) and isinstance(start, list) and isinstance(end, list)):
+        return False
+    pieces = 1 if len(start) == 2 else 3
+    return start[:pieces] == end[:pieces]
 
 
 def _of(raw: Raw, kinds: Collection[str]) -> list[pa.Array]:

@@ -17,7 +17,7 @@ from fleetrisk.sources.files import SourceFile
 from fleetrisk.sources.formats import MISSING, Cells
 from fleetrisk.sources.layout import Finder, constant, open_all, require_header, their_names
 from fleetrisk.sources.numbers import Numbers
-from fleetrisk.sources.text import is_text, plain, trimmed
+from fleetrisk.sources.text import is_opaque, is_text, plain, trimmed
 
 # A leading zero, more digits than a float holds, or a bare E among the digits marks a code.
 _CODE = r"^(0\d+|\d{16,}|\d+E\d+|\d[.,]\d{16}E\+(1[5-9]|[2-9]\d))$"
@@ -119,6 +119,8 @@ def _examine(cells: Cells, part: Part, evidence: dict[str, Evidence], batches: i
 
     def values(columns: dict[int, Evidence]) -> Iterator[dict[int, pa.Array]]:
         for chunk in islice(cells.chunks(dict.fromkeys(at for at in columns if at >= 0)), batches):
+            if opaque := [column_name(cells.header[at]) for at, array in chunk.arrays.items() if is_opaque(array)]:
+                raise InputError(f"column {opaque[0]!r} holds bytes and not text: set `columns: {{{opaque[0]}: null}}`")
             yield {at: distinct_values(array, part) for at, array in chunk.arrays.items()}
 
     reader, columns, width = Numbers(part.decimal, cells.separator == ";", part.missing), undecided(), len(cells.header)

@@ -47,7 +47,10 @@ def _expected(part: Part) -> set[str]:
 
 def open_file(file: SourceFile) -> Cells:
     """Its first table that has columns."""
-    tables = open_all(file)
+    return first_filled(open_all(file))
+
+
+def first_filled(tables: Iterator[Cells]) -> Cells:
     first = next(tables)
     return first if first.header else next((cells for cells in tables if cells.header), first)
 

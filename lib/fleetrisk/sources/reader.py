@@ -79,12 +79,14 @@ class Reading:
         if not self.layout.positions:
             return
         wanted, width, is_first = self._wanted(), len(cells.header), True
+        sheet = None if file.part.sheet in (None, cells.sheet) else cells.sheet  # named where it is one of several
+        within = "/".join(filter(None, (cells.member, sheet)))
         for chunk in cells.chunks(wanted):
             if len(cells.header) > width:
                 self.layout, width = Layout.of(cells, self._columns, file.part), len(cells.header)
             layout, was_typed = self.layout, converter.numbers.arrow_can_parse
             raw, rows = layout.gather(cells, chunk, converter.missing)
-            batch = Batch(file, layout.headers, {c.name: array for c, array in raw.items()}, chunk, cells.member, rows)
+            batch = Batch(file, layout.headers, {c.name: array for c, array in raw.items()}, chunk, within, rows)
             batch.unread = layout.unread
             if chunk.unended:
                 ends = (column.name for column, places in layout.positions.items() if width - 1 in places)

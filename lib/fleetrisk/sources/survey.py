@@ -18,11 +18,11 @@ from fleetrisk.sources.faults import Undecided, file_errors
 from fleetrisk.sources.files import SourceFile
 from fleetrisk.sources.formats import Cells, Chunk, Wanted
 from fleetrisk.sources.infer import Evidence, distinct_values, table_columns
-from fleetrisk.sources.layout import constant, headers_of, open_file
+from fleetrisk.sources.layout import constant, first_filled, headers_of, open_all, open_file
 from fleetrisk.sources.numbers import Numbers
 from fleetrisk.sources.reader import Reading
 from fleetrisk.sources.tally import Tally, checked_tallies
-from fleetrisk.sources.text import is_text, plain, trimmed
+from fleetrisk.sources.text import is_opaque, is_text, plain, trimmed
 from fleetrisk.sources.times import Clock
 
 _SAMPLES, _MOST_DOUBTS, _TELLING_VALUES = 5, 8, 50
@@ -61,6 +61,8 @@ class Survey:
     member: str | None = None
     header_row: int | None = None
     headerless: bool = False
+    has_more_tables: bool = False
+    """Other sheets or members, which are read and were not looked at."""
     columns: list[Sighting] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     sample: pa.Table = field(default_factory=lambda: pa.table({}))
@@ -103,7 +105,8 @@ def _assuming(part: Part, doubt: Undecided) -> Part:
 def _look(file: SourceFile, timezone: str | None, rows: int, found: Survey) -> None:
     part = file.part
     with file_errors(file.name):
-        cells = open_file(file)
+        cells = first_filled(tables := open_all(file))
+        found.has_more_tables = any(other.header for other in tables)
         found.format, found.separator, found.header_row = cells.format, cells.separator, cells.header_row
         found.sheet, found.member, found.headerless = cells.sheet, cells.member, not part.header_rows
         arrays, headers = _first_cells(cells, rows), headers_of(cells)
@@ -155,6 +158,7 @@ def _first_cells(cells: Cells, rows: int) -> dict[int, pa.Array]:
 
 
 def _unread(header: str, cells: pa.Array, part: Part) -> Sighting:
+    cells = pa.nulls(len(cells), pa.string()) if is_opaque(cells) else plain(cells)
     values = cells[:0] if pa.types.is_nested(cells.type) else distinct_values(cells, part)
     samples = trimmed(values[:_SAMPLES], ()).to_pylist() if len(values) else []
     return Sighting(header, column_name(header), cells, samples, None, _guess(values, part), "not read")

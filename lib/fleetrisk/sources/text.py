@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from fleetrisk.errors import InputError
 
-_TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.null())}
+_BYTES = pa.binary(), pa.large_binary(), pa.binary_view()
+_TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null(), *_BYTES)}
 _FEW_WORDS = 16
 _WHOLE = re.compile(r"\.0+$")
 _UNSEEN = "\ufeff\u200b\u200e\u200f\u202a\u202c\u202d"
@@ -24,6 +25,18 @@ Further = Callable[[], Iterable[Sequence[pa.Array]]]
 
 def is_text(cells: pa.Array) -> bool:
     return cells.type.id in _TEXT_TYPES
+
+
+def is_opaque(cells: pa.Array) -> bool:
+    """Bytes that are no text, such as a geometry. Some writers store their text as bytes too."""
+    kind = getattr(cells.type, "value_type", cells.type)
+    if kind not in _BYTES and not pa.types.is_fixed_size_binary(kind):
+        return False
+    try:
+        cells.cast(pa.string())
+    except pa.ArrowInvalid:
+        return True
+    return False
 
 
 def holds_any(cells: pa.Array, characters: bytes) -> bool:
@@ -87,6 +100,7 @@ def to_words(cells: pa.Array, missing: Collection[str], lower: bool = False) -> 
 def _tidied(words: pa.Array, missing: Collection[str], lower: bool) -> pa.Array:
     if words.type == pa.string() and pc.string_is_ascii(words).false_count:
         words = pc.utf8_normalize(pc.utf8_trim(words, _UNSEEN), "NFC")  # macOS writes accents apart
+        words = pc.replace_substring_regex(words, r"\p{Zs}", " ")
     words = trimmed(words, missing)
     return pc.utf8_lower(pc.utf8_normalize(words, "NFKC")) if lower else words
 

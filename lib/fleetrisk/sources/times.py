@@ -182,8 +182,8 @@ class Clock:
         if parts := _YEAR_LAST.fullmatch(text):
             day, month = (parts[1], parts[3]) if self.day_first else (parts[3], parts[1])
             if self._is_inferred and int(day) <= 12 < int(month) <= 31:
-                first, other = ("day", "month") if self.day_first else ("month", "day")
-                raise Undecided(f"{text!r} has the {other} first, and other rows the {first}: set `day_first`", *_ORDER)
+                usual, odd = ("day", "month") if self.day_first else ("month", "day")
+                raise Undecided(f"{text!r} has the {odd} first, and other rows the {usual}: set `day_first`", *_ORDER)
             with suppress(ValueError):
                 return datetime.strptime(f"{day} {month} {parts[4]}", "%d %m %Y" if parts[4][2:] else "%d %m %y").date()
             return None

@@ -101,8 +101,10 @@ def number_text(number: float, decimal: str | None) -> str:
     return text.replace(".", decimal or ".")
 
 
-def chosen(names: Collection[str], pattern: str, setting: str) -> list[str]:
-    """The sheets or members that a name or a glob gives. A member's folder may be left out."""
+def chosen(names: Collection[str], pattern: str | list[str], setting: str) -> list[str]:
+    """The sheets or members that names or globs give. A member's folder may be left out."""
+    if isinstance(pattern, list):
+        return list(dict.fromkeys(name for one in pattern for name in chosen(names, one, setting)))
     found = [name for name in names if name == pattern] or [
         name for name in names if any(fnmatchcase(name.lower(), lead + pattern.lower()) for lead in ("", "*/"))
     ]

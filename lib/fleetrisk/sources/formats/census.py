@@ -28,6 +28,11 @@ def without_marks(cells: Cells) -> Cells:
 
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
         for chunk in cells.chunks(dict.fromkeys(wanted)):
-            yield replace(chunk, arrays={at: figures(column) for at, column in chunk.arrays.items()})
+            # All at once, as a thousand short columns would each compile the pattern.
+            whole = figures(pa.chunked_array(list(chunk.arrays.values()), pa.string()).combine_chunks())
+            rows = len(whole) // max(1, len(chunk.arrays))
+            pieces = (whole.slice(place * rows, rows) for place in range(len(chunk.arrays)))
+            copies = (pa.concat_arrays([piece]) for piece in pieces)  # a slice would answer for the whole's bytes
+            yield replace(chunk, arrays=dict(zip(chunk.arrays, copies, strict=True)))
 
     return replace(cells, chunks=chunks)

@@ -44,7 +44,7 @@ def sheets(blob: Blob, part: Part, expected: Collection[str]) -> list[Cells]:
         named = {name: fit(_head(rows, part), expected)[0] for name, (_, rows) in filled.items()}
         filled = {name: sheet for name, sheet in filled.items() if 2 * named[name] >= max(named.values())}
         if len(filled) > 1:
-            message = f"it has the sheets {', '.join(filled)}: set `sheet` to one, or to a glob for several"
+            message = f"it has the sheets {', '.join(filled)}: set `sheet` to one, or to a list or glob of several"
             raise Undecided(message, "sheet", list(filled))
     return [replace(_cells(sheet, part, expected), sheet=name) for name, sheet in filled.items()] or [no_cells(FORMAT)]
 
