@@ -5,10 +5,12 @@ calls for none of those files.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fleetrisk.telematics.records import DAY, PER_DEGREE, PER_KMH, PING, Screened
 
@@ -40,8 +42,22 @@ def set_aside(screened: Screened, days: Counter[int], file_id: str) -> pa.Table:
     return pa.table(columns | names | {"day": pings["time"] // DAY}).select(STRAYS.names).cast(STRAYS)
 
 
-def as_screened(strays: pa.Table, parts: Mapping[str, int]) -> Screened:
-    """`parts` has each file's place in the config as it is now."""
+@dataclass(frozen=True)
+class Recall:
+    """The stray pings that a pass needs of the files that it does not read."""
+
+    rows: Callable[[], pa.RecordBatchReader]
+    parts: Mapping[str, int]
+    """Each such file's place in the config as it is now."""
+
+    def pings(self) -> Iterator[Screened]:
+        for batch in self.rows():
+            wanted = pa.table(batch).filter(pc.field("file_id").isin(list(self.parts)))
+            if len(wanted):
+                yield _as_screened(wanted.cast(STRAYS), self.parts)
+
+
+def _as_screened(strays: pa.Table, parts: Mapping[str, int]) -> Screened:
     vehicles, pings = strays["vehicle_id"].combine_chunks().dictionary_encode(), np.empty(len(strays), PING)
     for name in ("time", "load", "state_and_road"):
         pings[name] = strays[name].to_numpy()

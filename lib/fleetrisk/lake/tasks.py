@@ -26,8 +26,6 @@ from fleetrisk.telematics.unpacking import Block
 
 Tallies = dict[str, Tally]
 """By file id."""
-RECALLED = "recalled"
-"""Where a pass finds the stray pings of the files that it does not read."""
 
 
 def table_schema(columns: Sequence[Column], with_file: bool) -> pa.Schema:
@@ -98,9 +96,6 @@ class PingReading:
 
             batches = (batch for piece in pieces for batch in read(piece, SOURCE_COLUMNS["pings"], self.timezone))
             yield from pack((pings for batch in batches for pings in screened(batch)), self.buckets, self.days)
-
-    def stray_blocks(self, parts: Mapping[str, int]) -> Iterator[pa.RecordBatch]:
-        return pack([strays.as_screened(self.staging.read(RECALLED, strays.STRAYS), parts)], self.buckets, self.days)
 
 
 def stage_trips(

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import AccumulatorParam, SparkFiles, TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -15,11 +15,12 @@ from fleetrisk.errors import InputError
 from fleetrisk.lake import strays
 from fleetrisk.lake.depot import Depot, depot_for
 from fleetrisk.lake.inventory import Changes, Record, days_in_file_alone, file_names, new_records
-from fleetrisk.lake.tasks import RECALLED, PingReading, Tallies, stage_trips
+from fleetrisk.lake.strays import Recall
+from fleetrisk.lake.tasks import PingReading, Tallies, stage_trips
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources import SourceFile, Tally, checked_tallies, group_pieces
 from fleetrisk.telematics import speed_units
-from fleetrisk.telematics.packing import BLOCKS, pack_capacities
+from fleetrisk.telematics.packing import BLOCKS, pack, pack_capacities
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.records import limits_of
 from fleetrisk.telematics.regions import Layer
@@ -62,11 +63,11 @@ class TripPass:
         changes = self._changes
         if everything or not changes.standing:
             _require(changes.expired)
-            self._pass(changes.new, Scope(), {})
+            self._pass(changes.new, Scope(), None)
             return Scope()
         if changes.new:
             with self._work.step("Surveying new pings"):
-                blocks, reports = self._read(changes.new, buckets=1, days=(), recalled={}, depot=Depot(None))
+                blocks, reports = self._read(changes.new, buckets=1, days=(), recalled=None, depot=Depot(None))
                 blocks.collect()
             self._take_tallies(reports.value)
         days = {file.id: set(tally.days) for file, tally in self.tallies}
@@ -84,23 +85,21 @@ class TripPass:
                 return scope
             extra_days = 2 * extra_days + 2
 
-    def _recall(self, unread: Sequence[Record], days: set[int]) -> dict[str, int]:
-        """Stages these files' stray pings of these days. Returns the part of the source that each such file is of."""
+    def _recall(self, unread: Sequence[Record], days: set[int]) -> Recall | None:
+        """These files' stray pings of these days, if they have any."""
         work, paths = self._work, [part.path for part in self._work.config.sources.pings]
         parts = {
             record["file_id"]: paths.index(record["pattern"]) if record["pattern"] in paths else 0
             for record in unread
             if not days.isdisjoint(record["days"])
         }
-        if parts:
-            parts |= {file.id: file.part_index for file, _ in self._changes.unchanged if file.id in parts}
-            sql = f"SELECT * FROM {strays.TABLE} WHERE day IN ({', '.join(map(str, days))})"
-            found = work.lake.query(sql, {strays.TABLE: work.run.versions[strays.TABLE]})
-            with work.staging.writer(RECALLED, "all", strays.STRAYS) as rows:
-                rows.add(found.filter(pc.field("file_id").isin(list(parts))).cast(strays.STRAYS))
-        return parts
+        if not parts:
+            return None
+        parts |= {file.id: file.part_index for file, _ in self._changes.unchanged if file.id in parts}
+        sql = f"SELECT * FROM {strays.TABLE} WHERE day IN ({', '.join(map(str, days))})"
+        return Recall(partial(work.lake.stream, sql, {strays.TABLE: work.run.versions[strays.TABLE]}), parts)
 
-    def _pass(self, files: Sequence[SourceFile], scope: Scope, recalled: dict[str, int]) -> bool:
+    def _pass(self, files: Sequence[SourceFile], scope: Scope, recalled: Recall | None) -> bool:
         """Whether every trip that it rewrites lies within the days that it read."""
         for table in ("trips", "vehicle_days"):
             remove_folder(self._work.staging.folder / table)
@@ -109,7 +108,7 @@ class TripPass:
         with depot_for(self._work.spark.sparkContext.master, SparkFiles.getRootDirectory()) as depot:
             return self._shuffle(files, scope, recalled, depot)
 
-    def _shuffle(self, files: Sequence[SourceFile], scope: Scope, recalled: dict[str, int], depot: Depot) -> bool:
+    def _shuffle(self, files: Sequence[SourceFile], scope: Scope, recalled: Recall | None, depot: Depot) -> bool:
         work, settings, staging = self._work, self._settings, self._work.staging
         pings = sum(file.estimated_rows for file in files)
         tasks = self._cores * math.ceil(max(1, pings) / (_PINGS_PER_BUCKET * _BUCKETS_PER_TASK * self._cores))
@@ -118,10 +117,10 @@ class TripPass:
         blocks, reports = self._read(files, buckets, scope.read, recalled, depot)
         if self._capacities is not None:
 
-            def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            def packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
                 return depot.deposit(pack_capacities(rows, buckets) for rows in batches)
 
-            blocks = blocks.union(self._capacities.mapInArrow(pack, blocks.schema))
+            blocks = blocks.union(self._capacities.mapInArrow(packed, blocks.schema))
         evidence = work.spark.sparkContext.accumulator(
             speed_units.no_evidence(len(settings.states_tell_overload)), _Sum()
         )
@@ -148,7 +147,7 @@ class TripPass:
         files: Sequence[SourceFile],
         buckets: int,
         days: tuple[int, ...] | None,
-        recalled: dict[str, int],
+        recalled: Recall | None,
         depot: Depot,
     ) -> tuple[DataFrame, Any]:
         """The blocks, and an accumulator that has each task's tallies once they have been computed."""
@@ -167,7 +166,7 @@ class TripPass:
                 tallies: Tallies = {}
                 yield from depot.deposit(reading.blocks(f"{purpose}-{task}", groups[task], tallies))
                 if recalled and task == 0:
-                    yield from depot.deposit(reading.stray_blocks(recalled))
+                    yield from depot.deposit(pack(recalled.pings(), buckets, days))
                 reports.add({task: tallies})
 
         tasks = work.spark.range(len(groups), numPartitions=len(groups))
