@@ -28,6 +28,13 @@ def test_a_query_joins_its_sources_and_studies_share_a_lake(study, table):
     assert fleetrisk.build(study("SELECT count(*) AS n FROM people", name="count")).tables == []
 
 
+@pytest.mark.slow
+def test_a_revised_query_may_change_a_column_s_type(study, table):
+    for sql, shown in {"'a'": "a", "TIMESTAMP_NTZ'2020-01-02 03:04:05'": "2020-01-02 03:04:05", "7": "7"}.items():
+        fleetrisk.build(config := study(f"SELECT {sql} AS value"))
+        assert str(table(config, "study_input/drivers").value[0]) == shown
+
+
 def test_a_study_or_its_source_may_have_the_name_of_one_of_the_lake_s_tables(tmp_path, table):
     (tmp_path / "scores.csv").write_text("driver,points\nA,3\n")
     study = {"kind": "loss_level", "name": "trips", "query": "SELECT * FROM scores"}

@@ -11,12 +11,11 @@ from fleetrisk.config.names import column_name
 from fleetrisk.config.places import locate, on_s3
 from fleetrisk.config.sources import Part
 from fleetrisk.errors import InputError
-from fleetrisk.lake.delta import for_hadoop
+from fleetrisk.lake.delta import for_hadoop, save
 from fleetrisk.lake.records import with_plain_names
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.sources.delta import PIECE, is_delta_table, live_files, local_or_s3
 from fleetrisk.sources.layout import their_names
-from fleetrisk.store.lock import confirm_lock, transaction_options
 
 _DATED = (types.DateType, types.TimestampType, types.TimestampNTZType)
 _PLAIN = (*_DATED, types.NumericType, types.BooleanType)
@@ -73,8 +72,7 @@ def refresh(work: Workspace, copy: str, rows: DataFrame, part: Part) -> None:
         writer = writer.option("replaceWhere", f"{PIECE} IN ({', '.join(map(repr, held ^ pieces.keys()))})")
     else:
         writer = writer.option("overwriteSchema", "true")
-    confirm_lock(work.lake.root)
-    writer.options(**transaction_options(work.lake.root)).save(for_hadoop(work.lake.path(copy)))
+    save(work.lake, copy, rows, writer)
     work.lake.open(copy).vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
+from deltalake import TableFeatures
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
@@ -15,6 +16,7 @@ from fleetrisk.config.places import on_s3
 from fleetrisk.lake.staging import Staged, Staging
 from fleetrisk.store import Lake
 from fleetrisk.store.lock import confirm_lock, transaction_options
+from fleetrisk.store.tables import KEEP_LOG
 
 FEW_FILES = 100
 """So many are read as plain Parquet, which spares Spark a job that replays the table's log."""
@@ -57,14 +59,20 @@ def replace(lake: Lake, table: str, rows: DataFrame, where: str | None = None) -
         writer = writer.option("overwriteSchema", "true")
     else:
         writer = writer.option("replaceWhere", where).option("mergeSchema", "true")
-    return _commit(lake, table, writer)
+    return save(lake, table, rows, writer)
 
 
 def append(lake: Lake, table: str, rows: DataFrame) -> int:
-    return _commit(lake, table, rows.write.format("delta").mode("append").option("mergeSchema", "true"))
+    return save(lake, table, rows, rows.write.format("delta").mode("append").option("mergeSchema", "true"))
 
 
-def _commit(lake: Lake, table: str, writer: DataFrameWriter) -> int:
+def save(lake: Lake, table: str, rows: DataFrame, writer: DataFrameWriter) -> int:
+    """Runs a writer of these rows. Returns the new version."""
+    # Spark lets only a new table take times without a zone unasked.
+    stored = lake.for_commit(table) if '"timestamp_ntz"' in rows.schema.json() else None
+    if stored and "timestampNtz" not in (stored.protocol().reader_features or ()):
+        feature = TableFeatures.TimestampWithoutTimezone
+        stored.alter.add_feature(feature, allow_protocol_versions_increase=True, post_commithook_properties=KEEP_LOG)
     confirm_lock(lake.root)
     writer.options(**transaction_options(lake.root)).save(for_hadoop(lake.path(table)))
     version = lake.version(table)

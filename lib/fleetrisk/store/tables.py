@@ -79,7 +79,7 @@ class Lake:
         """Of a commit. `DeltaTable.history` finds none where the path holds `#` or `?`, or on S3 a colon."""
         with (self.root / table / "_delta_log" / f"{version:020}.json").open("rb") as entry:
             infos = (json.loads(action).get("commitInfo") for action in entry)
-            return next(filter(None, infos), {}).get("operation")
+            return next((info.get("operation") for info in infos if info), None)
 
     def query(self, sql: str, versions: Mapping[str, int | None]) -> pa.Table:
         """Runs DataFusion SQL over the named tables. Row order is not promised without an ORDER BY."""
