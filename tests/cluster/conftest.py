@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import boto3
 import pytest
+from s3fs import S3FileSystem
 
 import fleetrisk
 import nights
@@ -76,6 +77,7 @@ def s3():
         server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
             nights.until(lambda: nights.listens(port))
+            S3FileSystem.clear_instance_cache()  # of clients for another module's server
             yield boto3.client("s3")
         finally:
             nights.end(server)
