@@ -1,5 +1,6 @@
 """What `check` foretells is compared with what the trip kernel then makes."""
 
+import re
 import subprocess
 import sys
 
@@ -8,8 +9,10 @@ import pytest
 
 import fleetrisk
 from fleetrisk.cli import main
+from fleetrisk.sources import Piece, Tally, find_files, read
 from fleetrisk.telematics.catalogue import CONDITIONS, UNFAMILIAR
 from fleetrisk.telematics.regions import find_layers
+from fleetrisk.telematics.screening import screen
 from traces import Trace, configure, make_trips, write_bands
 
 PINGS = Trace().drive(60, 70).pings
@@ -145,3 +148,18 @@ def test_it_starts_no_engine_and_writes_nothing(tmp_path):
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert not {"pyspark", "ray", "sklearn", "matplotlib"} & set(done.stdout.split())
     assert set(tmp_path.iterdir()) == before
+
+
+def test_it_refuses_the_pings_that_a_build_refuses(tmp_path):
+    pings, now = PINGS.assign(load_state="Empty"), pd.Timestamp.now("UTC")
+    faults = [{"lat": 0, "lon": 0}, {"lat": 91}, {"lon": -181}, {"load_state": "odd"}]
+    faults += [{"time": now + pd.Timedelta(days=days)} for days in (-7168, -7160, 1, 4)]
+    result = checked(tmp_path, {"pings": pd.concat([pings, *(pings[:1].assign(**fault) for fault in faults)])})
+    config, tally = fleetrisk.load_config(tmp_path / "fleet.yaml"), Tally()
+    [file] = find_files(tmp_path, "pings", config.sources.pings)
+    for batch in read(Piece(file, 0), file.part.declared, config.timezone):
+        screen(batch, config.rules, now.to_pydatetime())
+        tally.count(batch)
+    foretold = (re.match(r"(\d+) of .* refused as (.*?), such", text).groups() for text in result.cautions)
+    assert {text: int(rows) for rows, text in foretold} == {why.text: rows for why, rows in tally.refused.items()}
+    assert tally.refused.total() == 6
