@@ -143,7 +143,7 @@ def main() -> None:
             np.testing.assert_allclose(ours.result[1], theirs.result[1], rtol=1e-9)
             sides = [f"{side.result[0]:.1f} s, {side.peak_mb:,.0f} MB" for side in (theirs, ours)]
             rows.append([title, *sides, f"{ours.result[0] / theirs.result[0]:.1f}"])
-    print(f"{options.vehicles:,} vehicles; {hardware()}")
+    print(f"{options.vehicles:,} vehicles; {hardware()}.\n")
     print_table(["Models", "Bare", "With reasons", "Ratio"], rows)
 
 

@@ -89,7 +89,7 @@ def main() -> None:
             config, trips = measure(enlarged, small, Path(folder, str(vehicles)), vehicles, options.days).result
             seconds, cpu, driver = (measured := measure(scoring, config)).result
             rows.append([f"{number:,.0f}" for number in (vehicles, trips, seconds, cpu, driver, measured.peak_mb)])
-    print(hardware())
+    print(f"Single warm runs; {hardware()}.\n")
     print_table(["Vehicles", "Trips", "Seconds", "CPU seconds", "Driver's Python, MB", "All processes, MB"], rows)
 
 

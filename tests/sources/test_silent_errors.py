@@ -203,3 +203,10 @@ def test_bytes_in_a_table(tmp_path):
     with pytest.raises(InputError, match=r"columns: \{geometry: null\}"):
         load(tmp_path, content, "a.parquet", Part)
     assert load(tmp_path, content, "a.parquet", Part, columns={"geometry": None}) == ([{"town": "Bonn"}], [])
+
+
+@pytest.mark.parametrize("when", [1_680_000_001, 45_000.4, 20_230_403])
+def test_times_that_32_bits_have_rounded_are_refused(tmp_path, when):
+    content = parquet(vehicle_id=["a"], time=pa.array([float(when)], pa.float32()), lat=[35.0], lon=[-97.0])
+    with pytest.raises(InputError, match="32-bit float"):
+        load(tmp_path, content, "a.parquet")

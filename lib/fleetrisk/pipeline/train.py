@@ -53,7 +53,8 @@ def train(config: Config) -> Trained:
         with progress.step(f"Reading {table}"):
             rows = lake.read(table, run.versions[table])
             fleet = Fleet.of(config, lake, build, rows)
-            sample = fleet.sample() if fleet else draw_sample(rows, study, build.facts.get("features", {}))
+            paths = [part.path for parts in config.sources.study_tables.values() for part in parts]
+            sample = fleet.sample() if fleet else draw_sample(rows, study, build.facts.get("features", {}), paths)
         with ray_map() as spread, kept_in(lake.root / "_unfinished" / study.name) as journal:
             outcome, contest = RECIPES[study.kind](sample, study, spread), None
             bundle = _bundle_of(outcome, study, build) if outcome.selected else None

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
+from fleetrisk.errors import InputError
 from fleetrisk.sources.faults import Undecided
 from fleetrisk.sources.text import Further, holds_any, is_text, plain
 from fleetrisk.sources.zones import DAY_MS, INSTANT, WALL, localised
@@ -275,6 +276,11 @@ def _nulls(rows: int, kind: pa.DataType) -> pa.Array:
 
 def _counted(numbers: pa.Array) -> Times:
     """Unix times in any unit, spreadsheet serials and 20240131 spellings, whose plausible ranges do not meet."""
+    # Small whole numbers, such as a spreadsheet's days, are all that 32 bits hold exactly.
+    if numbers.type == pa.float32() and (
+        rough := [x for x in numbers.unique().to_pylist() if x and (x % 1 or x > 2**24)]
+    ):
+        raise InputError(f"{rough[0]!r} is a time that a 32-bit float has rounded: export the column with 64 bits")
     if pa.types.is_integer(numbers.type) and numbers.null_count < len(numbers):
         least, most = pc.min_max(numbers).as_py().values()
         for unit, per_second in {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}.items():

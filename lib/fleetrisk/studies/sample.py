@@ -1,6 +1,6 @@
 """From a lake table to the rows and columns that a study works on, in an order that does not depend on the lake's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,7 +34,8 @@ class Sample:
     """The columns that name each row, for a study that lists rows."""
 
 
-def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Sample:
+def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any], paths: Sequence[str] = ()) -> Sample:
+    """`paths` are those of the study's sources, for messages."""
     group = study.group or ("vehicle_id" if "vehicle_id" in table.column_names else None)
     roles = assign_roles(table.schema, study, group, built)
     time = study.time if isinstance(study, Validated) else None
@@ -55,7 +56,7 @@ def draw_sample(table: pa.Table, study: Study, built: Mapping[str, Any]) -> Samp
     table = table.select([name for name in selected if name])
     table = table.sort_by([(name, "ascending") for name in table.column_names])
     frame = pd.DataFrame({name: _typed(table[name], name in study.categorical) for name in wanted})
-    data = Dataset(frame, _levels(table[study.target], study), study.levels, _groups(table, group))
+    data = Dataset(frame, _levels(table[study.target], study, paths), study.levels, _groups(table, group))
     if time:
         data = replace(data, times=_times(table[time], time))
     if weight:
@@ -127,12 +128,12 @@ def _typed(column: pa.ChunkedArray, categorical: bool) -> np.ndarray | pd.Catego
     return as_categories(column.to_pandas(integer_object_nulls=True))
 
 
-def _levels(column: pa.ChunkedArray, study: Study) -> np.ndarray:
+def _levels(column: pa.ChunkedArray, study: Study, paths: Sequence[str]) -> np.ndarray:
     values = as_categories(column.to_pandas())
     if strangers := [value for value in values.categories if value not in study.levels]:
         raise InputError(
             f"{study.target} holds {', '.join(map(repr, strangers[:8]))}, but study.levels lists {study.levels}: "
-            "add them there, or recode them in the query"
+            "add them there, or recode them in the query" + (f" on {', '.join(paths)}" if paths else "")
         )
     return values.set_categories(study.levels).codes.astype(np.intp)
 
