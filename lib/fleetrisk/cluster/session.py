@@ -65,7 +65,9 @@ def _private_cluster(workers: int | None, gpus: int | None) -> Iterator[None]:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
             stack.enter_context(_environment({"RAY_AUTH_TOKEN": _TOKEN}))
-        with _environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
+        # At Ray's own low priority, a study all but stops beside any other busy program.
+        priority = {"RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0")}  # noqa: SIM112
+        with _environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()} | priority):
             stack.enter_context(
                 _connected("local", num_cpus=workers, num_gpus=gpus, include_dashboard=False, _temp_dir=home)
             )

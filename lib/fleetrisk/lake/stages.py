@@ -30,6 +30,9 @@ from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
 _MOST_TERMS = 100
 """Terms joined by OR let files be skipped, but the hundreds that a broken clock gives crash `deltalake`."""
 
+_MOST_COMPARED_SPANS = 30
+"""Beyond this, comparing them costs more than taking them all for changed."""
+
 
 def make_tables(work: Workspace, plan: Plan) -> None:
     read = records.read_sources(work, plan.sources)
@@ -149,6 +152,8 @@ def _changed(work: Workspace, scope: Scope) -> Scope:
         return [_checksum(work.lake.stream(sql, {name: run.versions[name]})) for name, sql in queries.items()]
 
     *earlier, last = scope.spans()
+    if len(earlier) > _MOST_COMPARED_SPANS:
+        return scope
     spans = [*(span for span in earlier if driving(work.published, span) != driving(work.run, span)), last]
     rewritten = [day for span in spans for day in range(*span)]
     runs = (range(*span) for span in Scope(scope.read).spans())
