@@ -1,4 +1,4 @@
-"""CARTClassifier beside R's rpart, in CPU time on one thread: a tree, its pruning sequence and 10-fold cross-validation.
+"""CARTClassifier beside R's rpart, in CPU time: a tree, its pruning sequence and 10-fold cross-validation.
 
     python bench/cart.py
 
