@@ -52,6 +52,10 @@ def contend(
     start_up = time.perf_counter() - started
 
     def timed(folder: Path) -> Timed:
+        for file in (folder / "pings").glob("*.*"):  # so that no engine waits for the disk
+            with file.open("rb") as stream:
+                while stream.read(1 << 20):
+                    pass
         started = time.perf_counter()
         answer = engine(folder)
         return Timed(time.perf_counter() - started, answer)

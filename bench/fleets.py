@@ -43,11 +43,14 @@ def true_trips(folder: Path) -> int:
 Layout = Callable[[Iterator[pa.Table], Path], None]
 
 
-def relaid(source: Path, layout: Layout, scratch: Path) -> Path:
-    folder = scratch / source.name
-    (folder / "pings").mkdir(parents=True)
-    shutil.copy(source / "regions.geojson", folder)
-    layout((pq.read_table(day) for day in sorted((source / "pings").iterdir())), folder / "pings")
+def relaid(source: Path, layout: Layout | None) -> Path:
+    if layout is None:
+        return source
+    if not (folder := KEPT / f"{source.name}-{layout.__name__}").joinpath("regions.geojson").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        (folder / "pings").mkdir(parents=True)
+        layout((pq.read_table(day) for day in sorted((source / "pings").iterdir())), folder / "pings")
+        shutil.copy(source / "regions.geojson", folder)
     return folder
 
 
@@ -103,7 +106,7 @@ def _write_csv(days: Iterable[pa.Table], path: Path) -> None:
 
 
 def _split(table: pa.Table, keys: np.ndarray) -> Iterator[pa.Table]:
-    order = np.argsort(keys.astype(np.uint16), kind="stable")
+    table, order = table.combine_chunks(), np.argsort(keys.astype(np.uint16), kind="stable")
     return (table.take(rows) for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1))
 
 

@@ -5,7 +5,6 @@ python bench/layouts.py [--pings 100e6] [--seed 7] [--only "by hour" ...]
 
 import argparse
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,15 +31,15 @@ def _renamed(days: Iterator[pa.Table], folder: Path) -> None:
     fleets.write_files((day.set_column(0, "vehicle_id", pa.repeat("busy", len(day))) for day in days), folder)
 
 
-def prepared(name: str, pings: float, seed: int, scratch: Path) -> tuple[Path, int, int]:
+def prepared(name: str, pings: float, seed: int) -> tuple[Path, int, int]:
     """The folder, its pings and its true trips."""
     if name == SKEWED:
         parts = fleets.fleet(pings / 3, seed, seconds=0.1, vehicles=1), fleets.fleet(pings * 2 / 3, seed)
-        folder = fleets.relaid(parts[0], _renamed, scratch)
+        folder = fleets.relaid(parts[0], _renamed)
         shutil.copytree(parts[1] / "pings", folder / "pings", dirs_exist_ok=True)
     else:
         parts = (fleets.fleet(pings, seed, SAMPLED.get(name, fleets.PING_SECONDS)),)
-        folder = fleets.relaid(parts[0], layout, scratch) if (layout := FILED.get(name)) else parts[0]
+        folder = fleets.relaid(parts[0], FILED.get(name))
     return folder, sum(map(fleets.count, parts)), sum(map(fleets.true_trips, parts))
 
 
@@ -53,11 +52,10 @@ def main() -> None:
     options = parser.parse_args()
     rows, headline = [], {}
     for name in options.only:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder, pings, trips = prepared(name, options.pings, options.seed, Path(scratch))
-            files = len(list((folder / "pings").iterdir()))
-            run = measure(contend, fleetrisk_engine, fleets.warm_up_fleet(), [folder], 1)
-            [decoding] = measure(contend, decoding_engine, fleets.warm_up_fleet(), [folder], 1).result[1]
+        folder, pings, trips = prepared(name, options.pings, options.seed)
+        files = len(list((folder / "pings").iterdir()))
+        run = measure(contend, fleetrisk_engine, fleets.warm_up_fleet(), [folder], 1)
+        [decoding] = measure(contend, decoding_engine, fleets.warm_up_fleet(), [folder], 1).result[1]
         timed: Timed = run.result[1][0]
         if timed.answer.trips != trips:
             raise SystemExit(f"{name}: {timed.answer.trips:,} trips, where {trips:,} were driven")

@@ -55,10 +55,8 @@ def main() -> None:
     options = parser.parse_args()
     folders, rows = (fleets.warm_up_fleet(), fleets.fleet(options.pings, options.seed)), []
     for source in options.sources:
-        with tempfile.TemporaryDirectory() as scratch:
-            layout = LAYOUTS[source]
-            small, large = (fleets.relaid(folder, layout, Path(scratch)) if layout else folder for folder in folders)
-            rows += compared(source, small, large, options.rounds)
+        small, large = (fleets.relaid(folder, LAYOUTS[source]) for folder in folders)
+        rows += compared(source, small, large, options.rounds)
     print(f"{fleets.count(folders[1]):,} pings and {fleets.true_trips(folders[1]):,} trips; {hardware()}.\n")
     print_table(("From", "", "Warm", "Over ours", "With start-up", "Over ours", "Peak memory"), rows)
 

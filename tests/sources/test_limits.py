@@ -39,7 +39,7 @@ for path in Path(sys.argv[1]).iterdir():
             said[path.name] = sum(len(batch.kept) for batch in read(Piece(file, 0), PingPart.declared, "UTC"))
     except InputError as error:
         said[path.name] = str(error)
-print(json.dumps([said, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before]))
+print(json.dumps([said, used("VmHWM") - before]))  # ru_maxrss would count the parent process
 """
 
 
