@@ -5,6 +5,7 @@ python bench/layouts.py [--pings 100e6] [--seed 7] [--only "by hour" ...]
 
 import argparse
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -63,6 +64,7 @@ def main() -> None:
         share = rate / headline.setdefault("CSV" in name, rate)
         figures = (f"{timed.seconds:.1f} s", f"{rate / 1e6:.1f}", f"{share:.2f}", f"{run.peak_worker_mb:,.0f} MB")
         rows.append((name, f"{files:,}", f"{pings / 1e6:.0f}", f"{trips:,}", *figures, f"{decoding.seconds:.1f} s"))
+        print(*rows[-1], sep="; ", file=sys.stderr)
     print(f"Single warm runs; {hardware()}.\n")
     header = ("Files", "Million pings", "Trips", "Time", "Million a second", "Of the rate by day", "Largest task")
     print_table(("", *header, "Arrow alone"), rows)

@@ -57,6 +57,7 @@ def main() -> None:
     for source in options.sources:
         small, large = (fleets.relaid(folder, LAYOUTS[source]) for folder in folders)
         rows += compared(source, small, large, options.rounds)
+        print(*rows[-4:], sep="\n", file=sys.stderr)
     print(f"{fleets.count(folders[1]):,} pings and {fleets.true_trips(folders[1]):,} trips; {hardware()}.\n")
     print_table(("From", "", "Warm", "Over ours", "With start-up", "Over ours", "Peak memory"), rows)
 
