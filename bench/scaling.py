@@ -53,7 +53,7 @@ def main() -> None:
     }
     rows, first = [], None
     for name, (start, folder) in cases.items():
-        run = measure(contend, start, fleets.warm_up_fleet(), [folder], 3 if folder is base else 1)
+        run = measure(contend, start, fleets.warm_up_fleet(), [folder], 5)
         [(seconds, (trips, more))], pings = run.result[1], fleets.count(folder)
         if trips != fleets.true_trips(folder):
             raise SystemExit(f"{name}: {trips:,} trips, where {fleets.true_trips(folder):,} were driven")
@@ -61,7 +61,7 @@ def main() -> None:
         shuffled = f"{more / pings:.1f}" if start is as_on_a_cluster else ""
         memory = (f"{megabytes:,.0f} MB" for megabytes in (run.peak_worker_mb, run.peak_mb))
         rows.append((name, f"{pings / 1e6:.0f}", f"{seconds:.1f} s", f"{seconds / first:.2f}x", *memory, shuffled))
-    print(f"Warm; medians of three runs, and one of the largest; {hardware()}.\n")
+    print(f"Warm; medians of five runs; {hardware()}.\n")
     print_table(("", "Million pings", "Time", "Ratio", "Largest task", "All processes", "Bytes shuffled a ping"), rows)
 
 

@@ -123,6 +123,7 @@ def in_spark(stored: bytes, folder: Path, ours: bool) -> tuple[float, np.ndarray
         else:
             needed = ["vehicle_id", "trips", "history_days", *bundle.fleet_features]
             scores = rows.select(needed).mapInArrow(predict, "vehicle_id string, expected_loss double")
+            scores = scores.selectExpr("*", "current_date() AS as_of")
             commit(spark, lake, Staging(folder / uuid4().hex), "scores", scores, None, append=False)
     seconds = time.perf_counter() - started
     return seconds, lake.query("SELECT expected_loss FROM scores ORDER BY vehicle_id", {"scores": None})[0].to_numpy()
