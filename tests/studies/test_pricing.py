@@ -124,6 +124,8 @@ def test_planted_rates_come_back_and_telematics_adds_to_the_attributes():
     # Here our severity is the class shares, so the Gamma GLM must find the planted levels and win.
     assert result.tables["loss_leaderboard"].set_index("model").loc["Poisson x Gamma GLM", "gini_behind_high"] < 0
     assert any("which is better" in text and tone == "warning" for text, tone in result.findings)
+    gain = result.tables["frequency_leaderboard"].query("selected")["gain"].item()
+    assert any(f"cuts the deviance by {gain:.1%}" in text and tone == "good" for text, tone in result.findings)
 
 
 def test_where_nothing_is_planted_nothing_is_claimed():

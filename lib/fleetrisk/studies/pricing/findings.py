@@ -46,7 +46,8 @@ def _about_frequency(tables: Mapping[str, pd.DataFrame]) -> Finding:
     beats = best["gain_low"] > 0
     text = (
         f"For how often a vehicle claims, the {TITLES[best['model']]} {'beats' if beats else 'is not shown to beat'} "
-        f"the fleet's own rate on {tested} (Gini {_interval(best, 'gini')})."
+        f"the fleet's own rate on {tested}: it cuts the deviance by {best['gain']:.1%} (95% interval "
+        f"{best['gain_low']:.1%} to {best['gain_high']:.1%}). Its Gini is {_interval(best, 'gini')}."
     )
     return Finding(text, "good" if beats else "warning")
 
