@@ -26,7 +26,9 @@ from fleetrisk.store import Lake
 from fleetrisk.telematics.tables import TRIPS
 
 _SUMMED = pa.schema(field for field in TRIPS if not field.name.endswith(("_lat", "_lon")))
-_BLOCKS = pa.schema({"bucket": pa.int32(), "trips": pa.binary()})
+_BLOCKS = pa.schema({"bucket": pa.int32(), "trips": pa.binary(), "size": pa.int64()})
+"""`trips` is a record batch without its schema, compressed as a whole from `size` bytes."""
+_CODEC = "lz4"
 _TRIPS_AT_ONCE, _TASKS_PER_CORE = 200_000, 16
 
 
@@ -76,8 +78,7 @@ class History:
                 yield from _blocks(paths.value[task::readers], buckets)
 
         def call(blocks: pa.Table, rows: pa.Table) -> pa.Table:
-            parts = (pa.ipc.open_stream(block.as_buffer()).read_all() for block in blocks["trips"])
-            return function(pa.concat_tables([_SUMMED.empty_table(), *parts]).combine_chunks(), rows)
+            return function(_opened(blocks), rows)
 
         def grouped(rows: DataFrame) -> GroupedData:
             return rows.repartitionById(min(buckets, cores * _TASKS_PER_CORE), "bucket").groupBy("bucket")
@@ -94,20 +95,25 @@ def _blocks(paths: Sequence[Path], buckets: int) -> Iterator[pa.RecordBatch]:
             for batch in pyarrow.parquet.ParquetFile(file).iter_batches(columns=_SUMMED.names):
                 held.append(batch.cast(_SUMMED))
                 if (rows := rows + len(batch)) >= _TRIPS_AT_ONCE:
-                    yield from _dealt(pa.concat_batches(held), buckets)
+                    yield _dealt(pa.concat_batches(held), buckets)
                     held, rows = [], 0
     if rows:
-        yield from _dealt(pa.concat_batches(held), buckets)
+        yield _dealt(pa.concat_batches(held), buckets)
 
 
-def _dealt(trips: pa.RecordBatch, buckets: int) -> Iterator[pa.RecordBatch]:
+def _dealt(trips: pa.RecordBatch, buckets: int) -> pa.RecordBatch:
+    """A large fleet has thousands of buckets and few trips in a block, so nothing is done per block and column."""
     vehicles = trips["vehicle_id"].dictionary_encode()
     hashes = np.array([zlib.crc32(name) for name in vehicles.dictionary.cast(pa.binary()).to_pylist()])
     bucket = (hashes % buckets)[vehicles.indices.to_numpy()]
-    order = np.argsort(bucket, kind="stable")
-    present, starts = np.unique(bucket[order], return_index=True)
-    for number, rows in zip(present, np.split(order, starts[1:]), strict=True):
-        block = pa.BufferOutputStream()
-        with pa.ipc.new_stream(block, _SUMMED, options=pa.ipc.IpcWriteOptions(compression="lz4")) as stream:
-            stream.write_batch(trips.take(rows))
-        yield pa.record_batch([[number], [block.getvalue().to_pybytes()]], schema=_BLOCKS)
+    present, counts = np.unique(bucket, return_counts=True)
+    trips = trips.take(np.argsort(bucket, kind="stable"))
+    plain = (trips.slice(end - count, count).serialize() for end, count in zip(np.cumsum(counts), counts, strict=True))
+    blocks, sizes = zip(*((pa.compress(block, _CODEC, asbytes=True), block.size) for block in plain), strict=True)
+    return pa.record_batch([present, blocks, sizes], schema=_BLOCKS)
+
+
+def _opened(blocks: pa.Table) -> pa.Table:
+    pairs = zip(blocks["trips"], blocks["size"].to_pylist(), strict=True)
+    parts = (pa.ipc.read_record_batch(pa.decompress(block.as_buffer(), size, _CODEC), _SUMMED) for block, size in pairs)
+    return pa.Table.from_batches(parts, _SUMMED).combine_chunks()

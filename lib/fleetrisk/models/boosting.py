@@ -11,21 +11,24 @@ from fleetrisk.prepare.encoding import MIN_ROWS, Inputs
 
 MAX_ROUNDS = 1000
 PATIENCE = 25
-_REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
+REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
-def _sized_for(rows: int) -> Settings:
-    """LightGBM's own defaults memorise a hundred rows, and cannot split on a category of fewer than a hundred."""
-    leaf_rows = int(np.clip(rows // 20, MIN_ROWS, 100))
+def restrained(leaves: float, leaf_rows: int) -> Settings:
     return {
-        "learning_rate": 0.05 if rows < 10_000 else 0.1,
-        "num_leaves": int(np.clip(np.sqrt(rows) / 12, 3, 31)),
+        "num_leaves": int(np.clip(leaves, 3, 31)),
         "min_data_in_leaf": leaf_rows,
         "min_data_per_group": leaf_rows,
         "lambda_l2": 10.0,
         "feature_fraction": 0.5,
         "max_bin": 63,
     }
+
+
+def _sized_for(rows: int) -> Settings:
+    """LightGBM's own defaults memorise a hundred rows, and cannot split on a category of fewer than a hundred."""
+    leaf_rows = int(np.clip(rows // 20, MIN_ROWS, 100))
+    return {"learning_rate": 0.05 if rows < 10_000 else 0.1} | restrained(np.sqrt(rows) / 12, leaf_rows)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class LightGBM:
         )
         booster = lightgbm.train(
             {"objective": "multiclass", "num_class": rows.n_levels, "seed": seed, "num_iterations": MAX_ROUNDS}
-            | _REPEATABLE
+            | REPEATABLE
             | ({"metric": "None"} if judge else {})
             | settings,
             training,

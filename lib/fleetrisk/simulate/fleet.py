@@ -7,7 +7,7 @@ from fleetrisk.simulate import world
 from fleetrisk.simulate.clock import SECOND, Calendar
 
 # The first `world.HAULS` errands leave the county. A round is a long day of drops inside it.
-ERRANDS = SHORT_HAUL, MEDIUM_HAUL, LONG_HAUL, LOCAL, ROUND = range(5)
+SHORT_HAUL, MEDIUM_HAUL, LONG_HAUL, LOCAL, ROUND = range(5)
 _URBAN_ERRANDS = [2.0, 0.35, 0.06, 6.0, 1.5]
 _LONG_HAUL_ERRANDS = [2.0, 2.5, 2.0, 1.5, 0.4]
 _POLICY_DAYS = 365

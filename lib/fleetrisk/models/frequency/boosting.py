@@ -6,6 +6,7 @@ from typing import Any, Self
 import lightgbm
 import numpy as np
 
+from fleetrisk.models.boosting import REPEATABLE, restrained
 from fleetrisk.models.frequency.observations import Observations
 from fleetrisk.prepare.encoding import Inputs
 
@@ -24,21 +25,8 @@ class PoissonBoosting:
         claims = rows.outcome.sum()
         # It is claims, and not rows, that tell how much there is to learn.
         leaf_rows = max(int(_CLAIMS_PER_LEAF * len(rows.outcome) / claims), 5)
-        settings = {
-            "objective": "poisson",
-            "learning_rate": 0.1,
-            "num_leaves": int(np.clip(np.sqrt(claims) / 10, 3, 31)),
-            "min_data_in_leaf": leaf_rows,
-            "min_data_per_group": leaf_rows,
-            "lambda_l2": 10.0,
-            "feature_fraction": 0.5,
-            "max_bin": 63,
-            "seed": seed,
-            "num_threads": 1,
-            "deterministic": True,
-            "force_col_wise": True,
-            "verbosity": -1,
-        }
+        settings = {"objective": "poisson", "learning_rate": 0.1, "seed": seed} | REPEATABLE
+        settings |= restrained(np.sqrt(claims) / 10, leaf_rows)
 
         def dataset(part: Observations, like: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
             offset, codes = np.log(part.exposure * rows.rate), part.inputs.categorical
