@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Ray and nutpie have no build for 3.15 yet.
+PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -41,12 +42,12 @@ $(BIN)/pip: | prerequisites
 # $(error) says what is missing in one line.
 JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 prerequisites:
-	$(if $(shell $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) and print(1)' 2>/dev/null),,\
-	  $(error Python 3.11 or later is missing: install it, or name it with PYTHON=python3.x))
+	$(if $(shell $(PYTHON) -c 'import sys; sys.version_info[:2] == (3, 14) and print(1)' 2>/dev/null),,\
+	  $(error Python 3.14 is missing: install it, or name it with PYTHON=/path/to/python))
 	$(if $(shell $(PYTHON) -c 'import ensurepip, venv; print(1)' 2>/dev/null),,\
 	  $(error Python's venv module is missing: install it (python3-venv on Debian)))
-	$(if $(shell "$(JAVA)" -version 2>&1 | grep -E 'version "(1[7-9]|[2-9][0-9])'),,\
-	  $(error Java 17 or later is missing: install it, or set JAVA_HOME))
+	$(if $(shell "$(JAVA)" -version 2>&1 | grep -E 'version "(2[5-9]|[3-9][0-9])'),,\
+	  $(error Java 25 or later is missing: install it, or set JAVA_HOME))
 	$(if $(shell $(PYTHON) -c 'import sys, ctypes; sys.platform == "linux" and ctypes.CDLL("libgomp.so.1"); print(1)' 2>/dev/null),,\
 	  $(error OpenMP, which LightGBM needs, is missing: install it (libgomp1 on Debian)))
 	@:

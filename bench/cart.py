@@ -40,7 +40,7 @@ def ours(path: Path) -> np.ndarray:
 
     table = pd.read_csv(path)
     y, seconds = table.pop("y"), []
-    table = table.astype(dict.fromkeys(table.select_dtypes(object), "category"))
+    table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
     tree = CARTClassifier(loss="misclassification", complexity=0.001, min_samples_split=60, min_samples_leaf=20)
     tree.set_params(smoothing=0, cv=PredefinedSplit(np.arange(len(y)) % 10))
     for _ in range(ROUNDS):

@@ -29,7 +29,7 @@ class Answer(NamedTuple):
     trips: int
     km: float
 
-    def require_equal(self, other: "Answer", name: str) -> None:
+    def require_equal(self, other: Answer, name: str) -> None:
         if self.trips != other.trips or abs(other.km / self.km - 1) > _KM_TOLERANCE:
             raise SystemExit(f"{name} disagrees: {other} against {self}")
 

@@ -12,7 +12,7 @@ spec:
     type: Python
     pythonVersion: "3"
     mode: cluster
-    sparkVersion: 4.2.0
+    sparkVersion: 4.3.0
     image: fleetrisk-spark:0.1.0
     mainApplicationFile: local:///opt/fleetrisk/jobs/nightly.py
     arguments: [/etc/fleetrisk/fleet.yaml]

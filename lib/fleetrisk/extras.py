@@ -8,7 +8,7 @@ EXTRAS = {
     "spark": ("pyspark", "py4j", "shapely", "python_calamine"),
     "ray": ("ray", "statsmodels"),
     "wgan": ("torch",),
-    "bayes": ("nutpie", "arviz"),
+    "bayes": ("nutpie", "arviz", "arviz_stats"),
     "studies": ("optuna", "imblearn", "skops", "xgboost"),
     "lake": ("deltalake", "filelock", "jinja2", "matplotlib", "xlsxwriter"),
 }

@@ -43,7 +43,7 @@ def test_missing_java_is_one_line(tmp_path):
     command = [sys.executable, "-m", "fleetrisk", "demo", "--out", tmp_path / "demo"]
     done = subprocess.run(command, env=os.environ | {"JAVA_HOME": str(tmp_path)}, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert "Java 17" in done.stderr
+    assert "Java 25" in done.stderr
 
 
 def test_the_build_job_runs_under_spark_submit(tmp_path):

@@ -97,3 +97,15 @@ def test_words_that_yaml_would_change_stay_text(tmp_path):
 )
 def test_shipped_configs_write_outside_conf(path):
     assert "out" in load_config(path).lake.parts
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PINGS.replace("a.csv", "a.csv, load_states: {loaded: [Half Full], full: [half_full]}"),
+        PINGS + "rules: {road_limits_kmh: {Trunk: 90, trunk: 70}}",
+    ],
+)
+def test_the_order_of_lines_never_decides_what_a_label_means(tmp_path, text):
+    with pytest.raises(InputError, match="is listed for both"):
+        load(tmp_path, text)

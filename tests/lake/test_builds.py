@@ -47,9 +47,7 @@ def assert_same(table):
 
 
 def all_pings(config):
-    tireless = pd.read_csv(
-        config.folder / "pings/t.csv", index_col=0, parse_dates=["time"], float_precision="round_trip"
-    )
+    tireless = pd.read_csv(config.folder / "pings/t.csv", index_col=0, parse_dates=["time"])
     return pd.concat([*map(pd.read_parquet, (config.folder / "pings").glob("*.parquet")), tireless])
 
 

@@ -67,7 +67,7 @@ def claims(config, table):
 
 def test_levels_at_their_thresholds(claims):
     levels = claims.loss_level[["minor", "at 1000", "at 10000", "major", "nil"]]
-    assert list(levels) == ["minor", "general", "general", "major", None]
+    assert list(levels.fillna("none")) == ["minor", "general", "general", "major", "none"]
     assert claims.incurred["major"] == 10_000.01
 
 

@@ -87,10 +87,11 @@ def test_the_comparison_picks_the_true_model_and_agrees_with_arviz(fits):
     assert table.index[0] == "propensity"
     assert table.elpd_diff["None"] > 2 * table.elpd_diff_se["None"] > 0
     idata = fits["thresholds"].to_arviz(log_likelihood=True)
-    loo, waic = arviz.loo(idata), arviz.waic(idata, scale="deviance")
+    loo, logliks = arviz.loo(idata), idata.log_likelihood["y"].to_numpy()
+    waic = -2 * (np.log(np.exp(logliks).mean(axis=(0, 1))) - logliks.var(axis=(0, 1))).sum()
     assert idata.log_likelihood["y"].shape == (2, 300, 200)
     assert list(table.loc["thresholds", ["elpd_loo", "elpd_loo_se", "p_loo", "waic"]]) == pytest.approx(
-        [loo.elpd_loo, loo.se, loo.p_loo, waic.elpd_waic], abs=0.02
+        [loo.elpd, loo.se, loo.p, waic], abs=0.02
     )
     with pytest.raises(InputError, match="same rows and groups"):
         compare_fits(fits | {"by row": quick().fit(X, Y)})

@@ -8,6 +8,7 @@ from fleetrisk import registry
 from fleetrisk.cluster import ray_map
 from fleetrisk.errors import InputError
 from fleetrisk.pipeline.models import history, rollback
+from fleetrisk.pipeline.predict import predict
 from fleetrisk.pipeline.train import train
 from fleetrisk.store import last_run
 from studies.insured import build, fleet_config, insured
@@ -93,3 +94,11 @@ def test_balanced_recipes_are_fitted_again_as_they_were_configured(tmp_path):
     assert score["part"] == "severity"
     assert 0 < abs(score["new"] - score["in_use"]) < 0.05
     assert result.model.promoted == (score["new"] < score["in_use"])
+
+
+def test_a_fleet_s_own_claims_are_not_strange_to_its_model(tmp_path):
+    config, tables = config_of(tmp_path), insured()
+    tables["claim_features"]["trips"] = 5  # so thin that the model sees ratios far closer to the mean
+    build(config, tables)
+    train(config)
+    assert not [text for text in predict(config, tables["claim_features"]).cautions if "outside the range" in text]

@@ -127,7 +127,7 @@ def test_times_in_utc_without_an_offset(tmp_path):
 def test_dates_at_midnight_utc_open_ended_and_in_the_future(tmp_path):
     assert column(tmp_path, "date", ["2023-05-02T00:00:00.000Z"]) == [date(2023, 5, 2)]
     assert column(tmp_path, "date", ["20230502", "99991231"])[1].year > 2100
-    assert column(tmp_path, "date", ["31/12/9999"], time_format="%d/%m/%Y")[0].year > 2100
+    assert column(tmp_path, "date", ["31/12/9999"], time_format="%d/%m/%Y") == [date(9999, 12, 31)]
     assert column(tmp_path, "date", ["1900-01-01"], missing=["1900-01-01"]) == [None]
     claims = "claim_id,vehicle_id,date\n1,99,2023-05-02\n2,A,2132-05-02\n"
     rows, rejects = load(tmp_path, claims, part=ClaimPart, missing=[99])

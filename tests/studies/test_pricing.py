@@ -131,6 +131,7 @@ def test_planted_rates_come_back_and_telematics_adds_to_the_attributes():
 def test_where_nothing_is_planted_nothing_is_claimed():
     result = priced(insured(on_rate=0, on_level=0))
     assert not [text for text, tone in result.findings if tone == "good"]
+    assert not [text for text, _ in result.findings if "claim rate goes with" in text]
 
 
 def test_recognising_the_vehicles_that_claimed_earns_telematics_nothing():

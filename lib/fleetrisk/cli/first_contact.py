@@ -1,7 +1,5 @@
 """What `init` and `check` leave on the screen."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from datetime import datetime

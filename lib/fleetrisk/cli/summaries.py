@@ -1,7 +1,5 @@
 """The few lines that each job leaves on the screen."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from pathlib import Path

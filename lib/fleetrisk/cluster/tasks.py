@@ -10,7 +10,7 @@ import ray
 from threadpoolctl import threadpool_limits
 
 from fleetrisk.errors import FleetriskError
-from fleetrisk.parallel import Job, Result, WithGpu
+from fleetrisk.parallel import WithGpu
 
 
 @ray.remote(num_cpus=1, max_calls=0)  # by default a task with a GPU gets a new process each time
@@ -25,7 +25,9 @@ class RayMap:
     def __init__(self) -> None:
         self._stored: dict[int, ray.ObjectRef] = {}
 
-    def __call__(self, function: Callable[..., Result], jobs: Sequence[Job], /, *shared: Any) -> Iterator[Result]:
+    def __call__[Job, Result](
+        self, function: Callable[..., Result], jobs: Sequence[Job], /, *shared: Any
+    ) -> Iterator[Result]:
         references = [self._stored.get(id(value)) or self._remember(value, ray.put(value)) for value in shared]
         on_gpu = isinstance(function, WithGpu) and ray.cluster_resources().get("GPU", 0) >= function.share
         task = _run.options(num_gpus=function.share) if isinstance(function, WithGpu) and on_gpu else _run

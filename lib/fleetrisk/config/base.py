@@ -8,6 +8,8 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+_MOST_CHOICES = 80
+
 
 @cache
 def _zones() -> dict[str, str]:
@@ -40,4 +42,5 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     )
     if close := [by_lower[choice] for choice in alike]:
         return f"did you mean {close[0]!r}?"
-    return f"choose from {', '.join(choices[:40])}" if choices else "there is none to choose from"
+    more = f" and {len(choices) - _MOST_CHOICES} more" if len(choices) > _MOST_CHOICES else ""
+    return f"choose from {', '.join(choices[:_MOST_CHOICES])}{more}" if choices else "there is none to choose from"

@@ -52,7 +52,7 @@ def locate(folder: Path, address: str) -> Path:
     return cast(Path, root / key.rstrip("/"))
 
 
-def s3_of(path: Path) -> "S3FileSystem":
+def s3_of(path: Path) -> S3FileSystem:
     return cast(Any, path).fs
 
 

@@ -3,9 +3,10 @@
 from itertools import pairwise
 from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from fleetrisk.config.base import Section
+from fleetrisk.config.names import require_one_meaning
 
 ClockHour = Annotated[float, Field(gt=0, lt=24, multiple_of=0.25)]
 
@@ -49,6 +50,12 @@ class Rules(Section):
     highway_classes: list[str] = ["highway", "motorway", "expressway", "freeway", "interstate"]
     highway_km: PositiveFloat = 1
     region_snap_km: float = Field(5, ge=0)
+
+    @field_validator("road_limits_kmh")
+    @classmethod
+    def _one_limit_each(cls, limits: dict[str, float]) -> dict[str, float]:
+        require_one_meaning(limits.items())
+        return limits
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Positiv
 
 from fleetrisk.config.base import Section, TimeZone, nearest
 from fleetrisk.config.columns import SOURCE_COLUMNS, UNITS, Column
-from fleetrisk.config.names import column_name
+from fleetrisk.config.names import column_name, require_one_meaning
 from fleetrisk.config.places import checked_address
 
 Address = Annotated[str, AfterValidator(checked_address)]
@@ -145,6 +145,12 @@ class DrivingPart(Part):
     }
     earliest: date | None = None
     latest: date | None = None
+
+    @field_validator("load_states")
+    @classmethod
+    def _one_state_each(cls, states: dict[str, list[str]]) -> dict[str, list[str]]:
+        require_one_meaning((label, state) for state, labels in states.items() for label in labels)
+        return states
 
 
 class PingPart(DrivingPart):

@@ -41,7 +41,7 @@ class Comparison:
 class _Field:
     scorers: list[Scorer]
     groups: np.ndarray
-    choose: "_Selector"
+    choose: _Selector
     best: int
 
 

@@ -49,7 +49,7 @@ class Predictions:
     raw_labels: np.ndarray | None = None
     """The model's own first choice, before calibration and the decision rule."""
 
-    def by_first_choice(self) -> "Predictions":
+    def by_first_choice(self) -> Predictions:
         """Labelled as the papers do."""
         assert self.raw_labels is not None
         return Predictions(self.probabilities, self.raw_labels)

@@ -45,7 +45,7 @@ class Journal:
         try:
             with (self.folder / key).open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 entry = dict(stored)
-        except (OSError, ValueError, EOFError, BadZipFile):  # never written, or cut short by the kill
+        except OSError, ValueError, EOFError, BadZipFile:  # never written, or cut short by the kill
             return None
         self.resumed += key not in self._seen
         self._seen.add(key)

@@ -13,7 +13,7 @@ from fleetrisk.prepare.encoding import Encoding, Number, as_numbers, require_col
 class Latent:
     encoding: Encoding
     """Of the indicators, for their ranges in training."""
-    paths: "models.PLSPathModel"
+    paths: models.PLSPathModel
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         require_columns(frame, self.encoding.features)

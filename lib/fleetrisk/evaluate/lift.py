@@ -65,7 +65,7 @@ class Judged:
     scores: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, rates: Mapping[str, np.ndarray], seen: Outcomes, seed: int) -> "Judged":
+    def of(cls, rates: Mapping[str, np.ndarray], seen: Outcomes, seed: int) -> Judged:
         groups = np.unique(seen.groups, return_inverse=True)[1]
         judges, size = {name: _Judge(own, seen, groups) for name, own in rates.items()}, groups.max() + 1
         scores = {name: [judge.scores(np.ones((size, 1)))] for name, judge in judges.items()}

@@ -31,7 +31,7 @@ class Dataset:
     subgroups: np.ndarray | None = None
     """The groups within those units. The inner hold-out draws them, as a fifth of a few units would mislead it."""
 
-    def rows(self, chosen: np.ndarray) -> "Dataset":
+    def rows(self, chosen: np.ndarray) -> Dataset:
         """By a mask or by places. Groups are counted anew."""
         optional = self.times, self.weights, self.subgroups
         times, weights, subgroups = (None if values is None else values[chosen] for values in optional)

@@ -52,5 +52,5 @@ def _properties(folder: Path, name: str) -> tuple[str, ...]:
         try:
             area: dict[str, Any] = json.load(stream)["features"][0]
             return tuple(dict.fromkeys([*(area.get("properties") or {}), *(["id"] if "id" in area else [])]))
-        except (KeyError, IndexError, TypeError, AttributeError):
+        except KeyError, IndexError, TypeError, AttributeError:
             raise InputError("it is not a GeoJSON FeatureCollection with an area in it") from None

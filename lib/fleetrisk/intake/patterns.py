@@ -7,29 +7,28 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeVar
 
 from fleetrisk.config.places import locate
 from fleetrisk.errors import InputError
 from fleetrisk.sources.listing import listing
 
 _LEAST_LOOKED_AT = 8
-_Item = TypeVar("_Item")
-_Label = TypeVar("_Label", bound=Hashable)
 
 
-def spread(items: Sequence[_Item], most: int) -> list[_Item]:
+def spread[Item](items: Sequence[Item], most: int) -> list[Item]:
     """The first, the last and some between."""
     return list(items) if len(items) <= most else [items[at * (len(items) - 1) // (most - 1)] for at in range(most)]
 
 
-def sort_out(names: Sequence[str], label_of: Callable[[str], _Label | None]) -> dict[_Label | None, list[str]]:
+def sort_out[Label: Hashable](
+    names: Sequence[str], label_of: Callable[[str], Label | None]
+) -> dict[Label | None, list[str]]:
     """Groups files by their label, without opening all of thousands: a short run with like ends is taken as alike.
 
     A file that gives no label takes its neighbour's.
     """
     label = cache(lambda at: label_of(names[at]))
-    labels: dict[int, _Label | None] = {}
+    labels: dict[int, Label | None] = {}
 
     def look(first: int, last: int) -> None:
         labels.update({first: label(first), last: label(last)})

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fleetrisk.config import Config
-from fleetrisk.config.names import column_name
+from fleetrisk.config.names import word
 from fleetrisk.config.places import on_s3
 from fleetrisk.config.sources import Part, PingPart, TripPart
 from fleetrisk.errors import InputError
@@ -144,8 +144,8 @@ def _screen_pings(batch: Batch, part: PingPart, now: datetime) -> None:
     lat, lon = (np.abs(batch.columns[name].to_numpy()) for name in ("lat", "lon"))
     day, (first, last) = batch.columns["time"].cast(pa.int64()).to_numpy() // DAY, accepted_days(part, now)
     if states := batch.columns.get("load_state"):
-        known = {column_name(word) or word for words in part.load_states.values() for word in words}
-        unknown = [word is not None and (column_name(word) or word) not in known for word in states.to_pylist()]
+        known = {word(label) for labels in part.load_states.values() for label in labels}
+        unknown = [label is not None and word(label) not in known for label in states.to_pylist()]
         batch.refuse(np.array(unknown), Reason.LOAD_STATE, "load_state")
     batch.refuse(np.maximum(lat, lon) < NULL_ISLAND_DEGREES, Reason.NO_FIX, "lat")
     batch.refuse(lat > 90, Reason.OFF_THE_MAP, "lat")

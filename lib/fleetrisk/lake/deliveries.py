@@ -37,7 +37,7 @@ class Deliveries:
     """Gone from a folder or glob that the config still names."""
 
     @classmethod
-    def find(cls, work: Workspace, source: str, parts: Sequence[Part], forget: Sequence[str]) -> "Deliveries":
+    def find(cls, work: Workspace, source: str, parts: Sequence[Part], forget: Sequence[str]) -> Deliveries:
         folder = work.config.folder
         present = source_files(work, source, parts, may_be_empty=True)
         ids, patterns = {file.id for file in present}, [part.path for part in parts]
@@ -87,7 +87,7 @@ class Deliveries:
                 "for good with --forget PATTERN."
             )
 
-    def with_expired(self, work: Workspace, rows: "DataFrame") -> "DataFrame":
+    def with_expired(self, work: Workspace, rows: DataFrame) -> DataFrame:
         """Adds the rows of the expired files to those that were read, and stores them all."""
         if self.table is None:
             return rows

@@ -30,12 +30,12 @@ class Inputs:
     zones: DataFrame | None = None
     """The vehicles that are not in `timezone`, with theirs."""
 
-    def within(self, first: date, last: date = date.max) -> "Inputs":
+    def within(self, first: date, last: date = date.max) -> Inputs:
         """With the driving of these UTC days, and maybe more. The files of other days stay unread."""
         days = self.vehicle_days.where(f"day BETWEEN DATE'{first}' AND DATE'{last}'")
         return replace(self, trips=self.trips.within(first, last), vehicle_days=days)
 
-    def for_dates(self, first: date, last: date = date.max) -> "Inputs":
+    def for_dates(self, first: date, last: date = date.max) -> Inputs:
         """With enough for features as of these dates, in any time zone."""
         opens = first - timedelta(self.settings.window_days + 2)
         return self.within(opens, last if last == date.max else last + timedelta(1))

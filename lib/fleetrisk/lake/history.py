@@ -45,7 +45,7 @@ class History:
     files: Sequence[TripFile] = ()
 
     @classmethod
-    def stored(cls, lake: Lake, version: int) -> "History":
+    def stored(cls, lake: Lake, version: int) -> History:
         table = lake.open("trips", version)
         if table.protocol().min_reader_version > 1 or table.metadata().partition_columns:
             raise FleetriskError(
@@ -59,7 +59,7 @@ class History:
             files.append(TripFile(lake.root / "trips" / unquote(file["path"]), file["num_records"] or 0, *days))
         return cls(files)
 
-    def within(self, first: date, last: date) -> "History":
+    def within(self, first: date, last: date) -> History:
         """At least the trips that touch these UTC days."""
         return History([file for file in self.files if file.last >= first and file.first <= last])
 

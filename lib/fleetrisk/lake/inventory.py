@@ -133,7 +133,7 @@ class Changes:
     @classmethod
     def between(
         cls, records: Iterable[Record], files: Sequence[SourceFile], config: Config, reread: bool, forget: Sequence[str]
-    ) -> "Changes":
+    ) -> Changes:
         identity, by_id = identities(files), {file.id: file for file in files}
         changes = cls([], [], [], [])
         unnamed: list[Record] = []

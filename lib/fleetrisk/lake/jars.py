@@ -13,12 +13,12 @@ from pyspark.find_spark_home import _find_spark_home
 from fleetrisk import progress
 from fleetrisk.errors import FleetriskError
 
-_DELTA, _UNITY, _JAVA = "4.4.1", "0.6.0", 17
+_DELTA, _UNITY, _JAVA = "4.5.0", "0.8.0", 25
 # Delta's other dependencies are older copies of Spark's own jars.
 _MODULES = (
     *(
         ("io.delta", f"delta-{name}", _DELTA)
-        for name in ("spark_4.2_2.13", "storage", "kernel-api", "kernel-defaults", "kernel-unitycatalog")
+        for name in ("spark_4.3_2.13", "storage", "kernel-api", "kernel-defaults", "kernel-unitycatalog")
     ),
     *(("io.unitycatalog", f"unitycatalog-{name}", _UNITY) for name in ("client", "hadoop")),
 )
@@ -50,7 +50,7 @@ def java() -> str:
 
 
 def delta_jars() -> list[Path]:
-    return _cached(_MODULES, "Delta's jars", "13 MB")
+    return _cached(_MODULES, "Delta's jars", "15 MB")
 
 
 def s3_jars() -> list[Path]:

@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -85,6 +86,8 @@ def _hush_python_side() -> None:
     """PySpark logs each SQL error as JSON before raising it, and we show it as a message."""
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         PySparkLogger.getLogger(name).disabled = True
+    # Its Arrow functions say this too, but no pandas object crosses into Spark.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
 
 
 def _for_one_machine(cores: int) -> dict[str, str]:
@@ -108,7 +111,7 @@ def _loader() -> Any:
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def _java_options(cores: int) -> str:

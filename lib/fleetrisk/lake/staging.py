@@ -51,7 +51,7 @@ class Staging:
                 yield from pyarrow.parquet.ParquetFile(file, pre_buffer=False).iter_batches(columns=columns)
 
     @contextmanager
-    def writer(self, name: str, task: str, schema: pa.Schema, table: str | None = None) -> Iterator["Rows"]:
+    def writer(self, name: str, task: str, schema: pa.Schema, table: str | None = None) -> Iterator[Rows]:
         """A retried task replaces its first attempt's files. `table` is the one they are for, if not that name."""
         rows = Rows(self.folder / name, task, schema, TIME_COLUMNS.get(table or name))
         yield rows

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 DELIVERED = "delivered/"
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 class Workspace:
@@ -59,7 +57,7 @@ class Workspace:
         return None if self.spans_zones else self.config.timezone
 
     @cached_property
-    def spark(self) -> "SparkSession":
+    def spark(self) -> SparkSession:
         """Imported and started on first use, as a build with nothing new needs neither."""
         from fleetrisk.lake.session import session
 
@@ -100,23 +98,23 @@ class Workspace:
         self.rejecting_files |= stale | fresh
         self.has_stale_rejects |= bool(stale)
 
-    def map(self, function: Callable[[str, Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    def map[Job, Result](self, function: Callable[[str, Job], Result], jobs: Sequence[Job]) -> list[Result]:
         """A task for each job, which is given a name that a retry keeps."""
         numbered = self.spark.sparkContext.parallelize(enumerate(jobs), len(jobs) or 1)
         return numbered.map(lambda job: function(str(job[0]), job[1])).collect()
 
-    def staged(self, table: str, schema: pa.Schema) -> "DataFrame":
+    def staged(self, table: str, schema: pa.Schema) -> DataFrame:
         from fleetrisk.lake.delta import staged
 
         return staged(self.spark, self.staging, Staged(table, schema))
 
-    def table(self, name: str) -> "DataFrame":
+    def table(self, name: str) -> DataFrame:
         from fleetrisk.lake.delta import read
 
         return read(self.spark, self.lake, name, self.run.versions[name])
 
     def commit(
-        self, table: str, rows: "DataFrame | Staged | pa.Table", where: str | None = None, append: bool = False
+        self, table: str, rows: DataFrame | Staged | pa.Table, where: str | None = None, append: bool = False
     ) -> None:
         """Replaces the rows that meet the SQL condition, or all; or appends."""
         from fleetrisk.lake.commits import commit
@@ -134,7 +132,9 @@ class Workspace:
         """A small answer from committed tables, without a Spark job's overhead."""
         return self.lake.query(sql, {table: self.run.versions[table] for table in tables}).to_pylist()
 
-    def by_vehicle(self, sql: str, tables: Sequence[str], use: Callable[[pa.RecordBatchReader], Result]) -> Result:
+    def by_vehicle[Result](
+        self, sql: str, tables: Sequence[str], use: Callable[[pa.RecordBatchReader], Result]
+    ) -> Result:
         """What `use` makes of a query whose memory grows with the fleet. On a cluster a task runs both."""
         from fleetrisk.lake.depot import is_one_machine
 

@@ -68,7 +68,7 @@ def code_of(name: str) -> str:
     """The module of a user's own estimator, which can change while no version does."""
     try:
         return Path(inspect.getfile(resolve_name(name))).read_text("utf-8") if is_own(name) else ""
-    except (ImportError, AttributeError, ValueError, OSError, TypeError):  # fitting it will say what is wrong
+    except ImportError, AttributeError, ValueError, OSError, TypeError:  # fitting it will say what is wrong
         return ""
 
 

@@ -38,7 +38,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.target)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
+    def __getitem__(self, rows: slice | np.ndarray) -> Rows:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, inputs=self.inputs[rows], target=self.target[rows], weights=weights)
 
@@ -56,12 +56,12 @@ class Rows:
     def effective(self) -> float:
         return len(self) if self.weights is None else effective_rows(self.weights)
 
-    def weighted_to(self, shares: np.ndarray) -> "Rows":
+    def weighted_to(self, shares: np.ndarray) -> Rows:
         """With weights, of mean 1, that give the levels these shares. Within a level, rows keep their proportions."""
         weights = shares[self.target] / self.shares[self.target] * (1 if self.weights is None else self.weights)
         return replace(self, weights=weights / weights.mean())
 
-    def resampled(self, seed: int) -> "Rows":
+    def resampled(self, seed: int) -> Rows:
         """About as many rows, without weights: each occurs as often as it weighs, rounded up or down by chance."""
         if self.weights is None:
             return self
@@ -72,13 +72,13 @@ class Rows:
             drawn.append(rows[ends[:-1].searchsorted((rng.random() + np.arange(count)) * ends[-1] / count)])
         return replace(self[np.sort(np.concatenate(drawn))], weights=None)
 
-    def sample(self, counts: np.ndarray, seed: int) -> "Rows":
+    def sample(self, counts: np.ndarray, seed: int) -> Rows:
         """At most so many rows of each level, in their own order."""
         rng = np.random.default_rng(seed)
         drawn = [rng.permutation(np.flatnonzero(self.target == level))[:count] for level, count in enumerate(counts)]
         return self[np.sort(np.concatenate(drawn))]
 
-    def at_most(self, size: int, seed: int) -> "Rows":
+    def at_most(self, size: int, seed: int) -> Rows:
         """A sample with the same shares, and at least one row of each level."""
         return self if len(self) <= size else self.sample(np.ceil(self.counts * size / len(self)).astype(int), seed)
 

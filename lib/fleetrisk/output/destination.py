@@ -51,7 +51,7 @@ class Destination:
 def _array(cells: pd.Series) -> pa.Array:
     try:
         return pa.array(cells)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers among words
+    except pa.ArrowInvalid, pa.ArrowTypeError:  # numbers among words
         return pa.array(cells.astype("string"))
 
 

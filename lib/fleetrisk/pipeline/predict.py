@@ -52,7 +52,8 @@ def predict(config: Config, table: pd.DataFrame | Path | str, to: Path | str | N
     cautions = [] if model.beats_guess else ["This model is not shown to beat a guess from class shares."]
     if empty := [name for name in inputs if len(inputs) > 1 and not inputs[name].count()]:
         cautions.append(f"No row has a value for {', '.join(empty)}.")
-    cautions += [text for column in columns if isinstance(column, Number) and (text := _beyond(inputs, column))]
+    seen = bundle.shrunk(inputs)
+    cautions += [text for column in columns if isinstance(column, Number) and (text := _beyond(seen, column))]
     for column in columns:
         if isinstance(column, Category):
             inputs[column.name] = values = _as_in_training(inputs[column.name], column)

@@ -131,7 +131,7 @@ class Category:
 class Inputs:
     values: np.ndarray
     """For trees: a column per feature, of z-scores or category codes, NaN where unknown."""
-    encoding: "Encoding"
+    encoding: Encoding
 
     @cached_property
     def design(self) -> np.ndarray:
@@ -150,7 +150,7 @@ class Inputs:
         """The columns of `values` that hold codes."""
         return [place for place, column in enumerate(self.encoding.columns) if isinstance(column, Category)]
 
-    def only(self, places: list[int]) -> "Inputs":
+    def only(self, places: list[int]) -> Inputs:
         """With just the features at these places."""
         return Inputs(self.values[:, places], Encoding([self.encoding.columns[place] for place in places]))
 
@@ -161,7 +161,7 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Inputs":
+    def __getitem__(self, rows: slice | np.ndarray) -> Inputs:
         return Inputs(self.values[rows], self.encoding)
 
 

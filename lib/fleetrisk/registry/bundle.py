@@ -44,7 +44,11 @@ class Bundle:
         """A row for each row of `frame` and a column for each level, computed on one thread."""
         require_columns(frame, self.features)
         with threadpool_limits(1):
-            return self.severity.predict_proba(self.fleet.shrinkage.apply(frame) if self.fleet else frame)
+            return self.severity.predict_proba(self.shrunk(frame))
+
+    def shrunk(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """As the model sees it: a fleet's thin histories are drawn toward its mean."""
+        return self.fleet.shrinkage.apply(frame) if self.fleet else frame
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """Each row's level by the tuned decision rule, which need not be its likeliest."""
@@ -64,7 +68,7 @@ class Bundle:
                 raise FleetriskError(f"the model has format {found}, and this release reads {FORMAT_VERSION}: upgrade")
             content = document["content"]
             intact = sha256(_canonical(content)).hexdigest() == document["sha256"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             intact = False
         if not intact:
             raise FleetriskError(

@@ -241,5 +241,5 @@ def _append(lake: Lake, study: str, version: int, events: list[tuple[str, dict[s
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # containers often run under an id that has no name
+    except KeyError, OSError:  # containers often run under an id that has no name
         return f"uid {os.getuid()}"

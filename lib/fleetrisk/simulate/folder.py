@@ -39,7 +39,7 @@ def _manifest(out: Path) -> dict[str, str | None]:
         return {}
     try:
         return dict(json.loads((out / _MANIFEST).read_text())["files"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         raise InputError(f"{out} holds files that no simulation wrote. Name a new or empty folder.") from None
 
 

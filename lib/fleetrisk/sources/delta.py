@@ -38,12 +38,12 @@ class TableFile:
     schema: pa.Schema
     partition: dict[str, Any]
 
-    def cells(self, stored: "Cells") -> "Cells":
+    def cells(self, stored: Cells) -> Cells:
         """With the partition's values, and nulls in the columns that the table has gained since."""
         places = {name.lower(): at for at, name in enumerate(stored.header) if name not in self.partition}
         inside = {at: places[name.lower()] for at, name in enumerate(self.schema.names) if name.lower() in places}
 
-        def chunks(wanted: "Wanted") -> Iterator["Chunk"]:
+        def chunks(wanted: Wanted) -> Iterator[Chunk]:
             # Some column must be read, to tell the number of rows.
             for chunk in stored.chunks({inside[at]: kind for at, kind in wanted.items() if at in inside} or {0: None}):
                 rows = len(next(iter(chunk.arrays.values())))

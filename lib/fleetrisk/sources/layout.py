@@ -23,7 +23,7 @@ from fleetrisk.sources.paths import path_columns
 from fleetrisk.sources.text import is_text, plain, trimmed
 
 _last_expected: Last[set[str]] = Last()
-_last_layout: Last["Layout"] = Last()
+_last_layout: Last[Layout] = Last()
 
 
 def open_all(file: SourceFile, span: Span | None = None) -> Iterator[Cells]:
@@ -113,13 +113,13 @@ class Layout:
     """Positions that hold both a latitude and a longitude."""
 
     @classmethod
-    def of(cls, cells: Cells, columns: Sequence[Column], part: Part) -> "Layout":
+    def of(cls, cells: Cells, columns: Sequence[Column], part: Part) -> Layout:
         require_header(cells)
         key = tuple(cells.header), tuple(cells.constants), tuple(columns), part
         return _last_layout.get(key, lambda: cls._found(cells, columns, part))
 
     @classmethod
-    def _found(cls, cells: Cells, columns: Sequence[Column], part: Part) -> "Layout":
+    def _found(cls, cells: Cells, columns: Sequence[Column], part: Part) -> Layout:
         finder, positions, mistakes = Finder(cells, part), {}, []
         for column in columns:
             found = {theirs: finder.find(column.name, theirs) for theirs in their_names(column.name, part)}

@@ -43,13 +43,13 @@ class Tally:
             where += "".join(f", {unit} {first[unit]:,}" for unit in ("row", "byte") if first[unit] is not None)
             self.examples.setdefault(refusal.reason, f"{(first['value'] or '')[:80]!r} in {where}")
 
-    def add_outcomes(self, other: "Tally") -> None:
+    def add_outcomes(self, other: Tally) -> None:
         self.rows += other.rows
         if other.refused:
             self.refused.update(other.refused)
             self.examples = other.examples | self.examples
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         both = Tally(columns=self.columns | other.columns, unread=self.unread | other.unread)
         for one in (self, other):
             both.add_outcomes(one)

@@ -253,9 +253,8 @@ def _formatted(cells: pa.Array, pattern: str) -> Times:
 def _by_format(cells: pa.Array, pattern: str, in_utc: bool = False) -> pa.Array:
     import pandas as pd  # slow to load, and seldom needed
 
-    # The year 9999 stands for never, and pandas ends in 2262.
-    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"(^|[-/ ]|\.\d\d\.)9999", r"\12200")
-    return pa.array(pd.to_datetime(text.to_pandas(), format=pattern, errors="coerce", utc=in_utc))
+    text = pc.utf8_trim_whitespace(cells).to_pandas()
+    return pa.array(pd.to_datetime(text, format=pattern, errors="coerce", utc=in_utc))
 
 
 def _typed(stamps: pa.Array) -> Times:

@@ -17,7 +17,7 @@ from fleetrisk.config.places import on_s3, s3_errors, s3_of
 from fleetrisk.errors import FleetriskError
 
 RENEWAL_SECONDS, LEASE_SECONDS = 2.0, 15.0
-_leases: dict[str, "_Lease"] = {}
+_leases: dict[str, _Lease] = {}
 
 
 class Busy(FleetriskError):

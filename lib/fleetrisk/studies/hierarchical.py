@@ -88,7 +88,7 @@ def _convergence(fit: BayesianOrderedProbit) -> pd.DataFrame:
 
 def _traces(fit: BayesianOrderedProbit) -> Iterator[dict[str, Any]]:
     """Of the crash effect's scale, and then of the parameters that mix worst."""
-    summary, posterior = fit.summary(), fit.idata_["posterior"]
+    summary, posterior = fit.summary(), fit.idata_["posterior"].dataset
     chains, draws = posterior.sizes["chain"], posterior.sizes["draw"]
     # The summary lists the variables in this order.
     values = np.concatenate([each.to_numpy().reshape(chains, draws, -1) for each in posterior.values()], axis=2)

@@ -98,7 +98,8 @@ _OF_VENDORS = {
     "region": "trips with the positions of their ends and `regions`, or with their ends' names at that level",
     "clock": "trips whose times are those of driving",
     "fatigue": "trips with `times: driving`",
-    "speeding": "trips with `speeding_distance`, `speeding_time`, or `max_speed` and `rules.speed_limit_kmh`",
+    "speeding": "trips with `speeding_distance` or `speeding_time`; `max_speed` and `rules.speed_limit_kmh` give the "
+    "count alone",
     "overload": "trips with `load` and a capacity, or `overload` among the `load_states`",
 }
 VENDOR_NEEDS = {

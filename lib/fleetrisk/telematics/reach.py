@@ -31,7 +31,7 @@ class Scope:
     """Days that have pings and are not read."""
 
     @classmethod
-    def around(cls, dirty: Iterable[int], with_pings: Iterable[int], limits: Limits, extra_days: int = 0) -> "Scope":
+    def around(cls, dirty: Iterable[int], with_pings: Iterable[int], limits: Limits, extra_days: int = 0) -> Scope:
         days = -(-margin(limits) // DAY)
         silence = LONGEST_SILENCE // DAY  # counted on the day when it ends
         rewritten = _widen(dirty, days, days + silence)

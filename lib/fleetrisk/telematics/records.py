@@ -46,7 +46,7 @@ class Screened(NamedTuple):
     vehicles: pa.Array
     pings: Array
 
-    def on(self, days: Iterable[int]) -> "Screened":
+    def on(self, days: Iterable[int]) -> Screened:
         wanted = np.isin(self.pings["time"] // DAY, list(days))
         return self if wanted.all() else Screened(self.vehicles, some(self.pings, wanted))
 

@@ -40,7 +40,8 @@ def find_layers(folder: Path, parts: Sequence[RegionPart]) -> tuple[Layer, ...]:
         if not (paths := tuple(file.path for file in listing(folder, part.path))):
             raise no_match(folder, "regions", part.path)
         digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
-        layers.append(Layer(paths, digest, tuple(part.levels.items())))
+        properties = sorted(part.levels.items(), key=lambda pair: LEVELS.index(pair[0]))  # however they were written
+        layers.append(Layer(paths, digest, tuple(properties)))
     return tuple(layers)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fleetrisk.compiled import compiled
-from fleetrisk.config.names import column_name
+from fleetrisk.config.names import word
 from fleetrisk.config.rules import Rules
 from fleetrisk.config.sources import DrivingPart, PingPart
 from fleetrisk.sources import Batch, Reason
@@ -62,16 +62,16 @@ def screen(
         meanings: Array = np.array([*map(meaning, columns[name].dictionary.to_pylist()), missing], kind)
         return meanings.take(_filled(columns[name].indices, len(meanings) - 1))
 
-    states = {_word(word): _STATES[state] for state, words in part.load_states.items() for word in words}
-    state = by_word("load_state", lambda word: states.get(_word(word), _UNLISTED), records.NO_STATE, np.uint8)
+    states = {word(label): _STATES[state] for state, words in part.load_states.items() for label in words}
+    state = by_word("load_state", lambda label: states.get(word(label), _UNLISTED), records.NO_STATE, np.uint8)
     batch.refuse(state == _UNLISTED, Reason.LOAD_STATE, "load_state")
-    highways = set(map(_word, rules.highway_classes))
-    road = by_word("road_class", lambda word: _word(word) not in highways, records.NO_ROAD, np.uint8)
+    highways = set(map(word, rules.highway_classes))
+    road = by_word("road_class", lambda label: word(label) not in highways, records.NO_ROAD, np.uint8)
     limit = numbers("speed_limit")
     if rules.road_limits_kmh or rules.speed_limit_kmh:
         general = rules.speed_limit_kmh or np.nan
-        of_class = {_word(word): kmh for word, kmh in rules.road_limits_kmh.items()}
-        configured = by_word("road_class", lambda word: of_class.get(_word(word), general), general, np.float64)
+        of_class = {word(label): kmh for label, kmh in rules.road_limits_kmh.items()}
+        configured = by_word("road_class", lambda label: of_class.get(word(label), general), general, np.float64)
         limit = np.where(limit > 0, limit, configured) if len(limit) else configured
 
     first, last = accepted_days(part, read_at)
@@ -101,10 +101,6 @@ def accepted_days(part: DrivingPart, read_at: datetime) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=4096)
-def _word(text: str) -> str:
-    return column_name(text) or text
-
-
 def _day(day: date) -> int:
     return (day - date(1970, 1, 1)).days
 

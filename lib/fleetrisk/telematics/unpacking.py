@@ -55,10 +55,10 @@ class Fleet:
     rows: Array
 
     @classmethod
-    def empty(cls) -> "Fleet":
+    def empty(cls) -> Fleet:
         return cls(pa.array([], pa.string()), np.zeros(1, np.int64), np.empty(0, PING))
 
-    def since(self, times: Array) -> "Fleet":
+    def since(self, times: Array) -> Fleet:
         """Each vehicle's pings from its own time on."""
         kept = self.rows["time"] >= np.repeat(times, np.diff(self.edges))
         counts = np.add.reduceat(kept, self.edges[:-1], dtype=np.int64)

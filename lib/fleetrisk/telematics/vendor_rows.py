@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetrisk.config.columns import SOURCE_COLUMNS
-from fleetrisk.config.names import column_name
+from fleetrisk.config.names import word
 from fleetrisk.config.sources import TripPart
 from fleetrisk.sources import ARROW_TYPES, Batch, Reason
 from fleetrisk.telematics.records import DAY, HOUR, Array
@@ -76,9 +76,9 @@ def _straight_km(numbers: dict[str, Array]) -> Array:
 
 
 def _load_states(batch: Batch, part: TripPart, cells: pa.Array) -> dict[str, pa.Array]:
-    states = {column_name(word) or word: state for state, words in part.load_states.items() for word in words}
+    states = {word(label): state for state, labels in part.load_states.items() for label in labels}
     words = cells.dictionary_encode()
-    ours = [states.get(column_name(word) or word) for word in words.dictionary.to_pylist()]
+    ours = [states.get(word(label)) for label in words.dictionary.to_pylist()]
     state = pa.array(ours, pa.string()).take(words.indices)
     batch.refuse(pc.and_(cells.is_valid(), state.is_null()), Reason.LOAD_STATE, "load_state")
     overloaded = pc.equal(state, "overload") if "overload" in part.load_states else pa.nulls(len(state), pa.bool_())

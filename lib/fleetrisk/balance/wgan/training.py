@@ -24,7 +24,7 @@ def find_device(name: str = "auto") -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
-    except (RuntimeError, TypeError):
+    except RuntimeError, TypeError:
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
         raise InputError(f"device is {name!r}: use auto, cpu, cuda or cuda:N")

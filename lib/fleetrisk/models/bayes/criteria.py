@@ -34,14 +34,14 @@ def pointwise(data: Observations, spacing: float, draws: np.ndarray) -> Iterator
 
 def information_criteria(data: Observations, spacing: float, draws: np.ndarray, efficiency: float) -> Criteria:
     """The deviance is conditional on the group effects, as WinBUGS has it. They are averaged out, not sampled."""
-    from arviz import psislw
+    from arviz_stats.base import array_stats
 
     mean_deviance, effects, columns = 0.0, [], []
     for logliks, conditional, mean_effects in pointwise(data, spacing, draws):
         mean_deviance -= 2 * conditional
         effects.append(mean_effects)
         by_group = np.ascontiguousarray(logliks.T)
-        log_weights, pareto_k = psislw(-by_group, reff=efficiency)
+        log_weights, pareto_k = array_stats.psislw(by_group, r_eff=efficiency)  # it negates them itself
         fitted = logsumexp(by_group, axis=1) - np.log(len(draws))
         columns.append([fitted, by_group.var(axis=1), logsumexp(log_weights + by_group, axis=1), pareto_k])
     fitted, variance, loo, pareto_k = np.hstack(columns)

@@ -47,7 +47,7 @@ class Posterior:
     information: np.ndarray
 
     @classmethod
-    def of(cls, data: Observations, design: Design, priors: Priors) -> "Posterior":
+    def of(cls, data: Observations, design: Design, priors: Priors) -> Posterior:
         form, gaps = data.form, data.form.cuts - 1
         sd, unit = np.empty(form.size), np.ones(form.size)
         (beta_sd, alpha_sd), (beta_unit, alpha_unit) = form.split(sd), form.split(unit)

@@ -38,7 +38,7 @@ class Observations:
     def groups(self) -> int:
         return int(self.group[-1]) + 1
 
-    def of_groups(self, groups: slice) -> "Observations":
+    def of_groups(self, groups: slice) -> Observations:
         rows = slice(*np.searchsorted(self.group, [groups.start, groups.stop]))
         return replace(self, x=self.x[:, rows], level=self.level[rows], group=self.group[rows] - groups.start)
 

@@ -24,7 +24,7 @@ from fleetrisk.models.ordinal.thresholds import GapCuts
 from fleetrisk.parallel import Map, serial_map
 
 if TYPE_CHECKING:
-    from arviz import InferenceData
+    from xarray import DataTree
 
 _KEPT_DRAWS = 1000
 
@@ -146,8 +146,10 @@ class BayesianOrderedProbit(OrdinalClassifier):
         self._rows()
         return self._summary.copy()
 
-    def to_arviz(self, log_likelihood: bool = False) -> "InferenceData":
+    def to_arviz(self, log_likelihood: bool = False) -> DataTree:
         """With `log_likelihood`, it also holds every group's under every draw, which can be large."""
+        from arviz import dict_to_dataset
+
         _, target, values = self._rows()
         idata = self.idata_.copy()
         if log_likelihood:
@@ -156,7 +158,7 @@ class BayesianOrderedProbit(OrdinalClassifier):
                     [part for part, *_ in criteria.pointwise(target.posterior.data, target.spacing, values)]
                 )
             by_chain = logliks.reshape(-1, target.draws, logliks.shape[1])
-            idata.add_groups(log_likelihood={"y": by_chain}, dims={"y": ["group"]})
+            idata["log_likelihood"] = dict_to_dataset({"y": by_chain}, dims={"y": ["group"]})
         return idata
 
     def _assessed(self) -> criteria.Criteria:

@@ -92,7 +92,7 @@ class Draws:
         }
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Draws":
+    def from_dict(cls, stored: dict[str, Any]) -> Draws:
         form = GapCuts(len(stored["present"]) - 1, tuple(stored["columns"]), tuple(stored["gap_columns"]))
         design, present = Design.from_dict(stored["design"]), np.array(stored["present"])
         return cls(design, stored["levels"], present, form, stored["effect"], np.array(stored["values"]))

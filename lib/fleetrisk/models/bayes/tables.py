@@ -12,7 +12,7 @@ from fleetrisk.models.ordinal.problems import Problem
 from fleetrisk.models.ordinal.sample import Sample, cut_names
 
 if TYPE_CHECKING:
-    from arviz import InferenceData
+    from xarray import DataTree
 
 INTERCEPT = "(intercept)"
 MCSE_RULE = 0.05
@@ -23,7 +23,7 @@ _INFORMATIVE_MARGIN = 0.25
 """How far a 95% interval may reach from the mean. Its width would flatter one that is cut short by 0."""
 
 
-def inference_data(sample: Sample, posterior: Posterior, chains: list[Chain]) -> "InferenceData":
+def inference_data(sample: Sample, posterior: Posterior, chains: list[Chain]) -> DataTree:
     import arviz
 
     data, terms = posterior.data, sample.design.terms
@@ -32,9 +32,9 @@ def inference_data(sample: Sample, posterior: Posterior, chains: list[Chain]) ->
     sigma, alpha_sd = np.split(values[..., form.size :], [data.scales], axis=-1)
     cuts = cut_names(sample.levels, sample.present)[1:]
     variables = {"beta": beta, "alpha": alpha, "sigma": sigma, "alpha_sd": alpha_sd}
+    statistics = {name: np.stack([chain.statistics[name] for chain in chains]) for name in chains[0].statistics}
     return arviz.from_dict(
-        posterior={name: draws for name, draws in variables.items() if draws.size},
-        sample_stats={name: np.stack([chain.statistics[name] for chain in chains]) for name in chains[0].statistics},
+        {"posterior": {name: draws for name, draws in variables.items() if draws.size}, "sample_stats": statistics},
         coords={
             "term": [INTERCEPT, *(terms[column] for column in form.columns)],
             "threshold_term": [INTERCEPT, *(terms[column] for column in form.gap_columns)],
@@ -53,10 +53,10 @@ def credible_columns(draws: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(limits | {"credible": credible})
 
 
-def summary_table(idata: "InferenceData") -> pd.DataFrame:
+def summary_table(idata: DataTree) -> pd.DataFrame:
     import arviz
 
-    table, posterior = arviz.summary(idata, round_to="none"), idata["posterior"]
+    table, posterior = arviz.summary(idata, ci_prob=0.95, ci_kind="hdi", round_to="none"), idata["posterior"].dataset
     draws = np.vstack([each.to_numpy().reshape(each.shape[0] * each.shape[1], -1).T for each in posterior.values()])
     parts = [("beta", None, term) for term in posterior["term"].values.tolist()]
     cuts = posterior["cut"].values.tolist()

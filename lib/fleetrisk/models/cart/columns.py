@@ -62,7 +62,7 @@ class Condition:
             return cls(column, keys)
         return cls(column, keys - {ABOVE} | {BELOW}, low=cut) if ABOVE in keys else cls(column, keys, high=cut)
 
-    def within(self, earlier: "Condition") -> "Condition":
+    def within(self, earlier: Condition) -> Condition:
         return Condition(
             self.column, self.keys & earlier.keys, max(self.low, earlier.low), min(self.high, earlier.high)
         )

@@ -56,7 +56,7 @@ class Tree(NamedTuple):
         arrays = self.feature, self.left, self.cut, self.starts, self.keys, self.sides
         return _route(np.asfortranarray(matrix).T, categorical, *arrays)
 
-    def keeping(self, splits: np.ndarray) -> "Tree":
+    def keeping(self, splits: np.ndarray) -> Tree:
         """The subtree with the marked splits, each of whose parents must be marked too."""
         kept, sizes = np.r_[True, splits[self.parent[1:]]], np.diff(self.starts)
         place, own_keys = kept.cumsum() - 1, np.repeat(splits, sizes)

@@ -16,7 +16,7 @@ class Observations:
     groups: np.ndarray
     """Each row's vehicle, counted from 0."""
 
-    def __getitem__(self, rows: np.ndarray) -> "Observations":
+    def __getitem__(self, rows: np.ndarray) -> Observations:
         return Observations(self.inputs[rows], self.outcome[rows], self.exposure[rows], self.groups[rows])
 
     @property

@@ -47,11 +47,11 @@ def as_frame(X: Any) -> pd.DataFrame:
         if np.ndim(X) != 2:
             raise InputError(f"X must be a table of rows and columns, but has shape {np.shape(X)}. Reshape your data.")
         X = pd.DataFrame(X if isinstance(X, list) else np.asarray(X), copy=False)
-        return X.set_axis([f"x{index}" for index in range(X.shape[1])], axis=1, copy=False)
+        return X.set_axis([f"x{index}" for index in range(X.shape[1])], axis=1)
     names = [str(name) for name in X.columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"X has more than one column named {some(repeated)}. Rename or drop the repeats.")
-    return X.set_axis(names, axis=1, copy=False)
+    return X.set_axis(names, axis=1)
 
 
 def learn_features(frame: pd.DataFrame) -> tuple[list[Feature], Columns]:
@@ -60,6 +60,7 @@ def learn_features(frame: pd.DataFrame) -> tuple[list[Feature], Columns]:
     for name, values in _in_columns(frame).items():
         if _holds_numbers(values):
             column = _numbers(values)
+            column.flags.writeable = True  # the copy is ours alone
             binary = all(((part == 0) | (part == 1)).all() for part in (column[:64], column))
             features.append(Feature(name, binary=binary))
         else:
@@ -92,7 +93,7 @@ def _holds_numbers(values: pd.Series) -> bool:
 
 def _numbers(values: pd.Series) -> np.ndarray:
     native = isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
-    column = values.to_numpy() if native else values.to_numpy(float, na_value=np.nan)
+    column = values.to_numpy() if native else values.to_numpy(float, copy=True, na_value=np.nan)
     if not np.isfinite(column).all():
         bad = int((~np.isfinite(column)).sum())
         raise InputError(f"Column {values.name!r} is NaN or infinite in {bad} rows. Impute it, or leave them out.")
@@ -116,7 +117,7 @@ class Design:
     scale: np.ndarray
 
     @classmethod
-    def learn(cls, features: list[Feature], columns: Columns, weights: np.ndarray | None) -> "Design":
+    def learn(cls, features: list[Feature], columns: Columns, weights: np.ndarray | None) -> Design:
         centre, variance = [], []
         for feature, column in zip(features, columns, strict=True):
             if feature.categories is None:
@@ -161,7 +162,7 @@ class Design:
         if not isinstance(X, pd.DataFrame) or (fitted_on_array and set(names).isdisjoint(frame.columns)):
             if frame.shape[1] != len(names):
                 raise InputError(f"X has {frame.shape[1]} features, but the model was fitted on {len(names)}.")
-            frame = frame.set_axis(names, axis=1, copy=False)
+            frame = frame.set_axis(names, axis=1)
         if absent := [name for name in names if name not in frame]:
             raise InputError(f"X lacks the columns {some(absent)}, on which the model was fitted.")
         if frame.empty and names:
@@ -187,7 +188,7 @@ class Design:
         return {"features": features, "centre": self.centre.tolist(), "scale": self.scale.tolist()}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Design":
+    def from_dict(cls, stored: dict[str, Any]) -> Design:
         features = [Feature(**feature) for feature in stored["features"]]
         return cls(features, np.array(stored["centre"]), np.array(stored["scale"]))
 

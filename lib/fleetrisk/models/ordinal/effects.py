@@ -5,7 +5,7 @@ derivatives in the parameters. Averages and differences are linear, so the same 
 """
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from fleetrisk.models.ordinal.design import blocks
 from fleetrisk.models.ordinal.links import per_level
 from fleetrisk.models.ordinal.sample import Sample
 
-Average: TypeAlias = np.ndarray | csr_array
+type Average = np.ndarray | csr_array
 _DENSE_SETS = 16
 """Up to this many, a dense product is many times faster."""
 

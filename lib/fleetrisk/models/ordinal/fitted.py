@@ -141,7 +141,7 @@ class Fitted:
         return stored | {"design": self.design.to_dict(), "form": form}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Fitted":
+    def from_dict(cls, stored: dict[str, Any]) -> Fitted:
         form = stored["form"] | {name: tuple(stored["form"][name]) for name in ("parallel", "free")}
         arrays = ("present", "params", "covariance", "group_effects")
         restored: dict[str, Any] = stored | {

@@ -45,7 +45,7 @@ class Piece(NamedTuple):
 class Batch:
     """Whole groups at given parameters: their modes, and the posterior weight of each node."""
 
-    def __init__(self, owner: "MixedLikelihood", groups: slice, params: np.ndarray) -> None:
+    def __init__(self, owner: MixedLikelihood, groups: slice, params: np.ndarray) -> None:
         self.owner, self.link, self.sd = owner, owner.link, params[-1]
         self.pieces = list(owner.pieces(groups, params[:-1]))
         self.mode, self.width = self._find_modes(owner.modes[groups])

@@ -13,11 +13,11 @@ class Point(NamedTuple):
     gradient: np.ndarray
     hessian: np.ndarray
 
-    def plus(self, other: "Point") -> "Point":
+    def plus(self, other: Point) -> Point:
         return Point(self.value + other.value, self.gradient + other.gradient, self.hessian + other.hessian)
 
     @classmethod
-    def zero(cls, size: int, value: float = 0.0) -> "Point":
+    def zero(cls, size: int, value: float = 0.0) -> Point:
         return cls(value, np.zeros(size), np.zeros((size, size)))
 
 

@@ -11,7 +11,7 @@ class Rule(NamedTuple):
     nodes: np.ndarray
     weights: np.ndarray
 
-    def power(self, dimensions: int, least: float) -> "Rule":
+    def power(self, dimensions: int, least: float) -> Rule:
         """The rule for several independent effects, with a row of nodes for each.
 
         Most of a cube is corners. Nodes with under `least` times the weight of the middle are left out.

@@ -35,7 +35,7 @@ class Sample:
     _blocks: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, X: Any, y: Any, levels: Sequence[Any] | None, groups: Any, sample_weight: Any) -> "Sample":
+    def read(cls, X: Any, y: Any, levels: Sequence[Any] | None, groups: Any, sample_weight: Any) -> Sample:
         frame = as_frame(X)
         rows = len(frame)
         if rows == 0:
@@ -102,7 +102,7 @@ class Sample:
                 self._blocks[rows.start] = kept
         return kept
 
-    def thinned(self, step: int) -> "Sample":
+    def thinned(self, step: int) -> Sample:
         """Every `step`-th row, without groups."""
         columns, weights = [column[::step] for column in self.columns], self.weights
         weights = None if weights is None else weights[::step]

@@ -56,7 +56,7 @@ class LinearCuts:
         table = self.table(params)
         return table[:, :1] - table[:, 1:] @ x
 
-    def freeing(self, columns: list[int]) -> "LinearCuts":
+    def freeing(self, columns: list[int]) -> LinearCuts:
         moved = set(columns) & set(self.parallel)
         parallel = tuple(column for column in self.parallel if column not in moved)
         return LinearCuts(self.cuts, self.columns, parallel, tuple(sorted({*self.free, *moved})))

@@ -79,7 +79,7 @@ class Structure:
         return [(*self.factors[term - first], target, term) for term, target in self.paths if term >= first]
 
     @cached_property
-    def first_stage(self) -> "Structure":
+    def first_stage(self) -> Structure:
         kept = self.constructs
         paths = [path for path in self.paths if path[0] < kept]
         return Structure(self.names[:kept], self.indicators, self.blocks[:kept], self.mode_b, paths, [])

@@ -73,7 +73,7 @@ def _first_lines(head: bytes, part: Part, most: int, is_all: bool) -> list[str]:
     return [line.removeprefix("\ufeff") for line in lines[:1]] + lines[1:]
 
 
-def _lexer(lines: list[str], separator: str, part: Part) -> "csv._reader":  # type: ignore[name-defined]
+def _lexer(lines: list[str], separator: str, part: Part) -> csv._reader:  # type: ignore[name-defined]
     require_few_columns(max((line.count(separator) for line in lines), default=0) // 4)  # some may be quoted
     return csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_NONE if part.quoted is False else csv.QUOTE_MINIMAL)
 

@@ -64,12 +64,12 @@ class Block:
         """The place of a last line that no line break ends."""
         return None if self.raw.endswith((b"\n", b"\r")) else int(self.places(np.array([len(self._starts) - 1]))[0])
 
-    def then(self, raw: bytes) -> "Block":
+    def then(self, raw: bytes) -> Block:
         return Block(
             raw, self.encoding, self.first + (len(self.raw) if self.in_bytes else self.line_feeds), self.in_bytes
         )
 
-    def parted(self, last_lines: int) -> tuple["Block", bytes]:
+    def parted(self, last_lines: int) -> tuple[Block, bytes]:
         """Itself without its last lines, and those."""
         cut = int(self._starts[-last_lines])
         return Block(self.raw[:cut], self.encoding, self.first, self.in_bytes), self.raw[cut:]

@@ -44,8 +44,8 @@ def by_category(data: Dataset, factor_of: dict[str, str]) -> pd.DataFrame:
             for weights in (None, data.weights)
         )
         rows += [
-            (factor, feature, name, mild + severe, severe, weight[1] / weight.sum())
-            for name, (mild, severe), weight in zip([*names, "(missing)"], counts.tolist(), weighed, strict=True)
+            (factor, feature, name, int(mild + severe), int(severe), weight[1] / weight.sum())
+            for name, (mild, severe), weight in zip([*names, "(missing)"], counts, weighed, strict=True)
             if mild + severe
         ]
     return pd.DataFrame(rows, columns=["factor", "feature", "category", "rows", "severe", "share_severe"])

@@ -52,7 +52,7 @@ class _Forest:
     weights: np.ndarray
 
     @classmethod
-    def grow(cls, fold: PreparedFold, features: Sequence[str], trees: int, seed: int) -> "_Forest":
+    def grow(cls, fold: PreparedFold, features: Sequence[str], trees: int, seed: int) -> _Forest:
         inputs = fold.train.inputs.only([fold.encoding.features.index(name) for name in features])
         rows, encoding = replace(fold.train, inputs=inputs), inputs.encoding
         forest = RandomForest.fit(rows, {"n_estimators": trees}, seed_for(seed, fold.number, *features))

@@ -15,7 +15,7 @@ _MOST_EFFECTS = 5
 
 
 def about_pricing(tables: Mapping[str, pd.DataFrame], failures: Mapping[str, str]) -> list[Finding]:
-    found = [_about_frequency(tables), *_about_effects(tables["frequency_effects"]), *_about_losses(tables)]
+    found = [_about_frequency(tables), *_about_effects(tables), *_about_losses(tables)]
     for row in tables["telematics_gain"].query("target == 'losses'").to_dict("records"):
         shown = row["gini_added_low"] > 0
         text = (
@@ -52,10 +52,12 @@ def _about_frequency(tables: Mapping[str, pd.DataFrame]) -> Finding:
     return Finding(text, "good" if beats else "warning")
 
 
-def _about_effects(effects: pd.DataFrame) -> list[Finding]:
+def _about_effects(tables: Mapping[str, pd.DataFrame]) -> list[Finding]:
+    if tables["frequency_leaderboard"].query("selected")["model"].item() == FLAT:
+        return []
     named = [
         f"{row.term.removesuffix('_ratio').replace('_', ' ')} ({row.rate_ratio - 1:+.0%})"
-        for row in effects.head(_MOST_EFFECTS).itertuples()
+        for row in tables["frequency_effects"].head(_MOST_EFFECTS).itertuples()
         if row.selection_share >= 0.5
     ]
     text = f"The claim rate goes with {', '.join(named)}, for a standard deviation more or for being in the category."
