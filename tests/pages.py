@@ -1,6 +1,7 @@
 """Reports made from result tables, and opened in a real browser."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -70,4 +71,5 @@ def shown_in_browser(report, folder, *names):
         figures, text = page.locator("figure svg").count(), page.inner_text("body")
     assert (faults, requests) == ([], [report.as_uri()])
     assert figures == report.read_text(encoding="utf-8").count("<figure") > 0
+    assert not re.findall(r".{0,40}\bnan\b.{0,40}", text)
     return text

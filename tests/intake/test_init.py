@@ -96,7 +96,7 @@ def test_one_file_settles_the_order_of_day_and_month_for_the_others():
 
 def test_files_without_a_header_or_a_vehicle():
     for cab in ("ab", "ac"):
-        rows = PINGS.assign(time=PINGS.time.astype("int64") // 10**9)[["lon", "lat", "time"]]
+        rows = PINGS.assign(time=PINGS.time.dt.as_unit("s").astype("int64"))[["lon", "lat", "time"]]
         rows.to_csv(f"cab_{cab}.txt", sep=" ", header=False, index=False, float_format="%.5f")
     assert proposed()["sources"]["pings"] == {
         "path": "cab_*.txt",

@@ -29,7 +29,7 @@ def plain_trips(pings):
     trips = []
     for vehicle, own in pings.sort_values(["time", "lat", "lon", "kmh"]).groupby("vehicle_id"):
         own = own.drop_duplicates("time")
-        seconds, places = own.time.astype("int64").to_numpy() / 1e9, own[["lat", "lon"]].to_numpy()
+        seconds, places = own.time.dt.as_unit("ns").astype("int64").to_numpy() / 1e9, own[["lat", "lon"]].to_numpy()
         km, hours = great_circle_km(places[:-1].T, places[1:].T), np.diff(seconds) / 3600
         driving = (km / hours >= 3) & (km <= 200 * hours + 0.03) & (hours < 0.5)
         near = np.flatnonzero(km <= 0.1)

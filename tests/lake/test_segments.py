@@ -80,7 +80,7 @@ def test_segments_worked_on_paper(tmp_path, table):
         "census_length": [1, 2, -1, -1, -1],
         "census_age": [40.5, -1, 30, 30, -1],
     }
-    found = table(config, "study_input/moderation").fillna(-1)
+    found = table(config, "study_input/moderation").astype(object).fillna(-1)
     for name, values in expected.items():
         assert list(found[name]) == pytest.approx(values), name
 

@@ -53,7 +53,7 @@ def test_posteriors_match_jags(shared, name, effect, priors):
     table = pd.read_csv(shared / "reference" / case["data"])
     fit = quick(group_effect=effect, priors=priors, draws=1000).fit(table.iloc[:, 2:], table.sev, table.crash)
     ours = fit.summary()
-    ours.index = [f"{row.kind}.{row.term.strip('()')}" if row.term else row.kind for row in ours.itertuples()]
+    ours.index = [f"{row.kind}.{row.term.strip('()')}" if pd.notna(row.term) else row.kind for row in ours.itertuples()]
     for theirs in map(pd.DataFrame, (case["posterior"], case["cross_check"]["posterior"])):
         apart = (ours["mean"] - theirs.loc["mean"]) / np.hypot(ours.mcse_mean, theirs.loc["mcse"])
         assert apart.abs().max(skipna=False) < 3.5

@@ -45,7 +45,10 @@ def test_every_node_is_rparts(case):
     assert len(nodes) == len(answer["nodes"])
     for place, (ours, theirs) in enumerate(zip(nodes.to_dict("records"), answer["nodes"], strict=True)):
         assert [ours[f"n_{name}"] for name in answer["classes"]] == theirs["counts"]
-        assert (str(ours["predicted"]), ours["splits_on"]) == (theirs["predicted"], theirs.get("variable"))
+        assert (str(ours["predicted"]), None if ours["leaf"] else ours["splits_on"]) == (
+            theirs["predicted"],
+            theirs.get("variable"),
+        )
         assert ours["gain"] == pytest.approx(theirs.get("improve", 0), rel=1e-9)
         if "variable" in theirs:
             left = nodes["branch"][place + 1].removeprefix(f"{theirs['variable']} is ")

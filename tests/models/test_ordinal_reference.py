@@ -25,7 +25,7 @@ def in_clm_terms(fit):
     names, signs = [], []
     for term, row in summary.iterrows():
         bare = term.split(":")[0].replace("[", "").replace("]", "")
-        free = row.kind == "slope" and row.cut is not None
+        free = row.kind == "slope" and pd.notna(row.cut)
         intercept = row.kind == "threshold" and fit.nonparallel_
         names.append(f"{row.cut}.{bare}" if free else f"{term}.(Intercept)" if intercept else bare)
         signs.append(-1 if free else 1)

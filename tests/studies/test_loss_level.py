@@ -68,8 +68,8 @@ def test_complete_separation_is_not_reported_as_no_effect(column):
 
 def test_a_ratio_is_a_reference_only_beside_others_of_its_family():
     chosen = ["daytime_duration_ratio", "empty_duration_ratio", "daytime_count_ratio", "dusk_count_ratio"]
-    against = effects_in(claims(300), features=chosen).table.set_index("term")["against"].to_dict()
-    assert against == dict.fromkeys(chosen[:2]) | {"dusk_count_ratio": "daytime_count_ratio"}
+    against = effects_in(claims(300), features=chosen).table.set_index("term")["against"].fillna("").to_dict()
+    assert against == dict.fromkeys(chosen[:2], "") | {"dusk_count_ratio": "daytime_count_ratio"}
 
 
 def test_a_signal_beats_the_guess_with_honest_probabilities():

@@ -150,7 +150,7 @@ def test_averages_agree_with_scikit_learn():
     predictions = Predictions(np.full((200, 3), 1 / 3), np.zeros(200, int), own)
     results = OutOfFold(target, np.arange(200), np.zeros(200, int), [(Candidate("svm"), predictions)], [])
     table = averages_table(results, ["a", "b", "c"])
-    assert list(table.only_predicts) == [None, "a"]
+    assert list(table.only_predicts.fillna("")) == ["", "a"]
     for row, labels in zip(table.to_dict("records"), (own, predictions.labels), strict=True):
         for kind in ("macro", "weighted"):
             theirs = precision_recall_fscore_support(target, labels, average=kind, zero_division=0)[:3]

@@ -33,7 +33,7 @@ def australian(shared):
 
 def priced(book):
     cover, rows, amounts, vehicle, others = book
-    rows, amounts, month = np.array(rows), np.array(amounts), pd.to_datetime(cover.Year, format="%Y")
+    rows, amounts, month = np.array(rows), np.array(amounts), pd.to_datetime(cover.Year.astype(str), format="%Y")
     frame = cover.assign(month=month, vehicle_id=pd.Categorical(cover.owner), trips=0, history_days=0)
     level = np.searchsorted([1000, 5000], amounts)
     claims = pd.DataFrame({"date": month.to_numpy()[rows], "incurred": amounts, "row": rows, "level": level})

@@ -120,7 +120,7 @@ def effects(table: pd.DataFrame) -> Iterator[Panel]:
         step = max(tick for tick in _ODDS_TICKS if tick <= reach)
         axes.set_xticks([1 / step, 1, step], [f"{1 / step:.2g}", "1", f"{step:g}"])
         axes.xaxis.set_minor_locator(NullLocator())
-        cuts = side.get("cut", pd.Series(None, side.index, object)).map(", at {}".format, na_action="ignore").fillna("")
+        cuts = (", at " + side.reindex(columns=["cut"])["cut"].astype("str")).fillna("")
         name_rows(axes, list(side["term"].str.removesuffix("_ratio").map(label) + cuts))
         yield title, figure
 

@@ -29,4 +29,4 @@ class Calendar:
         return np.searchsorted(self.midnights, instants, side="right") - 1
 
     def dates(self, days: np.ndarray) -> np.ndarray:
-        return np.datetime64(self.start, "D") + days
+        return np.datetime64(self.start, "D") + days.astype("timedelta64[D]")

@@ -64,7 +64,7 @@ class Table:
         for place in numbers.tolist():
             real = self.frame.iloc[:, place]
             made = pd.Series(values[:, place])
-            if types.is_integer_dtype(real.convert_dtypes(convert_floating=False) if real.dtype == object else real):
+            if types.is_integer_dtype(real.convert_dtypes() if real.dtype == object else real):
                 made = made.round().astype("UInt64" if types.is_unsigned_integer_dtype(real) else "Int64")
                 made = made.astype(object).where(made.notna(), None) if real.dtype == object else made
             new.isetitem(place, pd.concat([real, made.astype(real.dtype)]).array)

@@ -251,4 +251,6 @@ def compare_fits(fits: Mapping[str, BayesianOrderedProbit]) -> pd.DataFrame:
     behind = np.array(
         [fits[table.index[0]]._assessed().elpd_loo - fits[name]._assessed().elpd_loo for name in table.index]
     )
-    return table.assign(elpd_diff=behind.sum(axis=1), elpd_diff_se=np.sqrt(behind.shape[1] * behind.var(axis=1)))
+    return table.assign(
+        elpd_diff=behind.sum(axis=1), elpd_diff_se=np.sqrt(behind.shape[1] * behind.var(axis=1, ddof=1))
+    )

@@ -45,6 +45,6 @@ def sas(blob: Blob, part: Part) -> Cells:
 def _reader(blob: Blob) -> Iterator[Any]:
     with blob.open_seekable() as file:
         try:
-            yield pd.read_sas(file, format="sas7bdat", iterator=True)
+            yield pd.read_sas(file, format="sas7bdat", iterator=True, encoding=None)
         except (AttributeError, AssertionError, IndexError, struct.error) as error:
             raise ValueError(error) from None

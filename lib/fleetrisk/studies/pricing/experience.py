@@ -171,5 +171,5 @@ def _months(days: pd.Series) -> np.ndarray:
 def _days_between(months: pd.DataFrame, first: np.datetime64, last: np.datetime64) -> np.ndarray:
     """Of each row's covered days. `cover_mask` has a bit for each day of the month, from the lowest."""
     start = months["month"].to_numpy().astype("datetime64[D]")
-    since, until = ((day - start).astype(int).clip(0, 31) for day in (first, last + 1))
+    since, until = ((day - start).astype(int).clip(0, 31) for day in (first, last + np.timedelta64(1, "D")))
     return np.bitwise_count(months["cover_mask"].to_numpy() & ((1 << until) - 1) & -(1 << since))
