@@ -54,6 +54,7 @@ def test_the_build_job_runs_under_spark_submit(tmp_path):
     command = [programs / "spark-submit", "--master", "local[2]", JOBS / "build.py", "fleet.yaml"]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
+    assert "FutureWarning" not in done.stdout + done.stderr
     assert Lake(config.lake).read("vehicle_years")["km"].to_pylist() == [90]
 
 

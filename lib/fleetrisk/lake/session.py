@@ -71,12 +71,12 @@ _FEW_CORES = 4
 def session(lake: Lake | None = None) -> SparkSession:
     """Started once for the process, with the jars that the lake calls for."""
     s3 = lake is not None and on_s3(lake.root)
+    _hush_python_side()
     if (spark := SparkSession.getActiveSession()) is None:
         with progress.step("Starting Spark"):
             spark = SparkSession(_submitted(s3) if "PYSPARK_GATEWAY_PORT" in os.environ else _in_process(s3))
     if s3 and not _loader().getResource(_S3_CLASS):
         raise FleetriskError("this Spark session has no hadoop-aws jar, which a lake on S3 needs: start a new process")
-    _hush_python_side()
     for key, value in _EVERYWHERE.items():
         spark.conf.set(key, value)
     return spark
