@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from threadpoolctl import threadpool_limits
+
 
 class Map(Protocol):
     def __call__[Job, Result](
@@ -23,5 +25,11 @@ class WithGpu[Result]:
         return self.function(*arguments)
 
 
+def on_one_thread[Result](function: Callable[..., Result], *arguments: Any) -> Result:
+    """How every map runs a job: several threads would wait on each other at each small product."""
+    with threadpool_limits(1):
+        return function(*arguments)
+
+
 def serial_map[Job, Result](function: Callable[..., Result], jobs: Sequence[Job], /, *shared: Any) -> Iterator[Result]:
-    return (function(job, *shared) for job in jobs)
+    return (on_one_thread(function, job, *shared) for job in jobs)

@@ -7,16 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 import ray
-from threadpoolctl import threadpool_limits
 
 from fleetrisk.errors import FleetriskError
-from fleetrisk.parallel import WithGpu
+from fleetrisk.parallel import WithGpu, on_one_thread
 
 
 @ray.remote(num_cpus=1, max_calls=0)  # by default a task with a GPU gets a new process each time
 def _run(function: Callable[..., Any], job: Any, *shared: Any) -> Any:
-    with threadpool_limits(1):
-        return function(job, *shared)
+    return on_one_thread(function, job, *shared)
 
 
 class RayMap:

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from fleetrisk import progress
 from fleetrisk.errors import FleetriskError
 from fleetrisk.evaluate.fitting import Candidate
@@ -28,8 +26,7 @@ def reason_of(error: Exception) -> str:
 
 def _guarded(task: Task, job: Any, fold: PreparedFold, seed: int) -> Entry:
     try:
-        with threadpool_limits(1):  # as on Ray: threads wait on each other at every small product
-            return task(job, fold, seed)
+        return task(job, fold, seed)
     except Exception as error:  # whatever sinks one model must not sink the others
         return {"failure": reason_of(error)}
 
