@@ -2,6 +2,8 @@
 PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# A file's tests share fixtures, and each process holds a Spark and a Ray of its own.
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-slow bench lint prerequisites
 
@@ -9,10 +11,10 @@ demo: .venv/.demo
 	@$(BIN)/fleetrisk demo
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-slow: .venv/.dev
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 bench: .venv/.dev out/peers/.ready
 	$(BIN)/python bench/all.py $(ONLY)

@@ -46,6 +46,7 @@ def test_missing_java_is_one_line(tmp_path):
     assert "Java 25" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_build_job_runs_under_spark_submit(tmp_path):
     Trace().drive(90, 60).pings.to_csv(tmp_path / "pings.csv")
     config = configure(tmp_path, {"pings": {"path": "pings.csv"}})

@@ -60,6 +60,7 @@ class TestOnTwoWorkers:
         with ray_map(workers=2, gpus=1) as spread:
             yield spread
 
+    @pytest.mark.slow
     def test_a_study_gives_the_same_as_in_one_process(self, spread):
         table = claims(200, strength=2)
         here, there = study_on(table), study_on(table, spread)

@@ -99,6 +99,7 @@ def test_a_killed_run_resumes_from_its_finished_stacks(generated, tmp_path, monk
     assert (kept.resumed, len(calls)) == (7, 9)
 
 
+@pytest.mark.slow
 def test_ray_gives_stacks_their_share_of_a_gpu_and_the_same_rows(experiment, generated):
     granted = set()
 

@@ -119,6 +119,7 @@ def check(seed, order, batches):
         assert_same_lakes(lake, landing.build("whole"))
 
 
+@pytest.mark.slow
 def test_late_pings_and_revised_claims_after_all_else():
     def order(total):
         names = [name for name, _ in events(np.random.default_rng(0))]

@@ -13,6 +13,7 @@ from traces import Trace, configure
 HEADER = "claim_id,vehicle_id,date,amount\n"
 
 
+@pytest.mark.slow
 def test_claims_outlive_their_files_until_they_are_forgotten(tmp_path, table):
     (folder := tmp_path / "claims").mkdir()
 

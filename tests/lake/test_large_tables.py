@@ -16,6 +16,7 @@ from traces import Trace, configure, in_order
 TABLES = ("trips", "vehicle_days", "vehicle_years")
 
 
+@pytest.mark.slow
 def test_they_hold_the_same_rows_for_every_reader(tmp_path, table, monkeypatch):
     def land(day):
         traces = (Trace(f"V{n}", f"2023-05-{day:02} 09:00").drive(30 + n + day, 50).pings for n in range(9))

@@ -44,7 +44,7 @@ def fits():
     ("name", "effect", "priors"),
     [
         ("nass_gop_jags", None, "paper"),
-        ("nass_hgop_jags_gamma", "thresholds", "paper"),
+        pytest.param("nass_hgop_jags_gamma", "thresholds", "paper", marks=pytest.mark.slow),
         ("nass_hgop_jags_halfnormal", "thresholds", replace(NAMED["paper"], sigma=1.0)),
     ],
 )
@@ -187,6 +187,7 @@ def test_association_keeps_its_size_and_finds_a_shared_effect():
     assert test(0, 1.0)["direction"] == "positive"
 
 
+@pytest.mark.slow
 def test_a_file_of_injury_crashes_is_found_out():
     x, y, crash = ordered(2, 3000, 2, 0.3, "probit", cuts=(0.5, 1.5))
     kept = np.bincount(crash, y)[crash] > 0
@@ -197,6 +198,7 @@ def test_a_file_of_injury_crashes_is_found_out():
     assert found["raw_correlation"] == pytest.approx(np.corrcoef(pairs.ravel(), pairs[:, ::-1].ravel())[0, 1])
 
 
+@pytest.mark.slow
 def test_default_priors_recover_the_scale_from_many_informative_crashes():
     x, y, crash = crashes(0, 4000, 1000, 8, 0.5, intercept=0.8, gap_slope=0.3)
     scale = quick().fit(x, y, crash).scale_evidence().iloc[0]
@@ -209,7 +211,8 @@ def test_default_priors_recover_the_scale_from_many_informative_crashes():
     )
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(10))
 def test_at_the_papers_size_the_defaults_converge_stay_put_and_say_how_little_they_know(seed):
     fit = BayesianOrderedProbit(random_state=0).fit(*paper_sized(seed))
     scale, summary = fit.scale_evidence().iloc[0], fit.summary()

@@ -27,6 +27,7 @@ def config_of(folder, features=PLANTED, **study):
     return fleet_config(folder, {"features": features} | study, scoring=QUICK)
 
 
+@pytest.mark.slow
 def test_only_a_recipe_that_is_no_worse_takes_over(tmp_path):
     poor, good = config_of(tmp_path, PLANTED[1:]), config_of(tmp_path)
     lake = build(poor, insured())
@@ -68,6 +69,7 @@ def test_severity_falls_back_to_the_class_shares_and_frequency_still_ranks(tmp_p
     np.testing.assert_allclose(chances, [shares] * 3)
 
 
+@pytest.mark.slow
 def test_a_fleet_without_cover_periods_is_told_and_cannot_displace_a_price(tmp_path):
     config, tables = config_of(tmp_path), insured()
     build(config, tables)

@@ -33,6 +33,7 @@ def warnings_in(report):
     return " ".join(row["text"] for row in results_beside(report)["findings"] if row["tone"] == "warning")
 
 
+@pytest.mark.slow
 def test_the_job_is_silent_and_imports_no_spark(tmp_path):
     build(config_in(tmp_path), {"claim_features": claims(60)})
     script = f"""

@@ -47,6 +47,7 @@ def outcome_of(table, **settings):
     return RECIPES["hierarchical"](*sample_of(table, **settings), serial_map)
 
 
+@pytest.mark.slow
 def test_the_job_finds_a_planted_crash_effect_and_reports_it(tmp_path):
     drivers(500, crash_sd=1).to_csv(tmp_path / "drivers.csv", index=False)
     settings = {"sources": {"drivers": {"path": "drivers.csv"}}, "study": STUDY | QUICK}

@@ -72,6 +72,7 @@ def test_a_ratio_is_a_reference_only_beside_others_of_its_family():
     assert against == dict.fromkeys(chosen[:2], "") | {"dusk_count_ratio": "daytime_count_ratio"}
 
 
+@pytest.mark.slow
 def test_a_signal_beats_the_guess_with_honest_probabilities():
     outcome = study_on(claims(1500))
     board = outcome.tables["leaderboard"].set_index("model")
@@ -83,6 +84,7 @@ def test_a_signal_beats_the_guess_with_honest_probabilities():
     assert "too few" not in words(outcome)
 
 
+@pytest.mark.slow
 def test_noise_is_not_called_a_model():
     outcome = study_on(claims(600, strength=0))
     assert not outcome.selected.evidence["beats_guess"]

@@ -95,6 +95,7 @@ def test_the_vif_path_falls_from_infinity_to_the_limit(tables):
     assert path["cumulative_importance"].iloc[[0, -1]].tolist() == pytest.approx([path["importance_left"].iloc[-1], 1])
 
 
+@pytest.mark.slow
 def test_it_says_when_the_elimination_loses_what_lightgbm_uses():
     table = claims(800)
     table["loss_level"] = pd.qcut(

@@ -49,7 +49,7 @@ def priced(book):
     return price(test, [*vehicle, *others], others, Scoring(), lambda: shares)
 
 
-@pytest.mark.parametrize(("book", "paid"), [(french, 3969), (australian, 4937)])
+@pytest.mark.parametrize(("book", "paid"), [pytest.param(french, 3969, marks=pytest.mark.slow), (australian, 4937)])
 def test_real_losses_are_ordered_and_add_up(shared, book, paid):
     loaded = book(shared)
     tables = priced(loaded).tables

@@ -34,7 +34,8 @@ def baseline_losses(data, folds):
     for fold in folds:
         inner, held = train_test_split(fold.train, test_size=0.2, stratify=y[fold.train], random_state=0)
         stop = {
-            "eval_set": [(frame.iloc[held], y[held])],
+            "eval_X": (frame.iloc[held],),
+            "eval_y": (y[held],),
             "eval_sample_weight": [w[held]],
             "callbacks": [lightgbm.early_stopping(25, verbose=False)],
         }
