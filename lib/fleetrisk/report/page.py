@@ -12,6 +12,7 @@ import matplotlib.style
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from fleetrisk.config.places import drafted
@@ -82,6 +83,7 @@ def _svg(figure: Figure, prefix: str) -> Markup:
     """matplotlib escapes the text. Group ids repeat from figure to figure, and nothing refers to them."""
     stream = io.StringIO()
     with matplotlib.rc_context({"svg.hashsalt": prefix}):
-        figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        # `savefig` would draw it twice.
+        FigureCanvasSVG(figure).print_svg(stream, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     document = stream.getvalue()
     return Markup(re.sub(r'<g id="[^"]*"', "<g", document[document.index("<svg") :]))
