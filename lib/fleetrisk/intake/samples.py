@@ -11,17 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from fleetrisk.config import Config
-from fleetrisk.config.names import word
 from fleetrisk.config.places import on_s3
 from fleetrisk.config.sources import Part, PingPart, TripPart
 from fleetrisk.errors import InputError
 from fleetrisk.intake import speeds
 from fleetrisk.intake.patterns import spread
-from fleetrisk.sources import Batch, Reason, SourceFile, Survey, Tally, checked_tallies, find_files, survey
+from fleetrisk.sources import Batch, SourceFile, Survey, Tally, checked_tallies, find_files, survey
 from fleetrisk.sources.delta import NeedsSpark
 from fleetrisk.telematics import speed_units
-from fleetrisk.telematics.records import DAY
-from fleetrisk.telematics.screening import NULL_ISLAND_DEGREES, accepted_days
+from fleetrisk.telematics.screening import screen_sample
 
 ROWS = 10_000
 _FILES_A_PART, _FILES_A_SOURCE = 4, 24
@@ -126,7 +124,7 @@ def _screen(file: SourceFile, seen: Survey) -> None:
     """Takes the rows that cannot be true out of the sample, and counts them."""
     batch, now = as_batch(file, seen), datetime.now(UTC)
     if isinstance(file.part, PingPart):
-        _screen_pings(batch, file.part, now)
+        screen_sample(batch, now)
     else:
         from fleetrisk.telematics.vendor_rows import screen_trips
 
@@ -137,18 +135,3 @@ def _screen(file: SourceFile, seen: Survey) -> None:
     more.examples = {reason: re.sub(r", row [\d,]+$", "", text) for reason, text in more.examples.items()}
     seen.tally += more
     seen.sample = seen.sample.filter(batch.kept)
-
-
-def _screen_pings(batch: Batch, part: PingPart, now: datetime) -> None:
-    """As `telematics.screening` does, whose compiling alone would take longer than a check may."""
-    lat, lon = (np.abs(batch.columns[name].to_numpy()) for name in ("lat", "lon"))
-    day, (first, last) = batch.columns["time"].cast(pa.int64()).to_numpy() // DAY, accepted_days(part, now)
-    if states := batch.columns.get("load_state"):
-        known = {word(label) for labels in part.load_states.values() for label in labels}
-        unknown = [label is not None and word(label) not in known for label in states.to_pylist()]
-        batch.refuse(np.array(unknown), Reason.LOAD_STATE, "load_state")
-    batch.refuse(np.maximum(lat, lon) < NULL_ISLAND_DEGREES, Reason.NO_FIX, "lat")
-    batch.refuse(lat > 90, Reason.OFF_THE_MAP, "lat")
-    batch.refuse(lon > 180, Reason.OFF_THE_MAP, "lon")
-    batch.refuse(day < first, Reason.TOO_EARLY, "time")
-    batch.refuse(day > last, Reason.TOO_LATE, "time")

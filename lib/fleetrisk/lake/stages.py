@@ -21,7 +21,6 @@ from fleetrisk.lake.vendor import commit_vendor_trips
 from fleetrisk.lake.workspace import Workspace
 from fleetrisk.lake.years import commit_vehicle_years
 from fleetrisk.sources import REJECTS
-from fleetrisk.store import Run
 from fleetrisk.telematics.ratios import VEHICLE_YEARS
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.regions import load_layer
@@ -144,18 +143,20 @@ def _commit_trips(work: Workspace, scope: Scope) -> Scope:
 
 def _changed(work: Workspace, scope: Scope) -> Scope:
     """Old days are mostly rewritten for a stray ping that changes no trip, and then no feature since is stale."""
+    lake, before, after = work.lake, work.published.versions, work.run.versions
 
-    def driving(run: Run, span: tuple[int, int]) -> list[int]:
+    def driving(versions: dict[str, int], span: tuple[int, int]) -> list[int]:
         touching, within = _conditions([span])
         silences = f"SELECT vehicle_id, day, unobserved_m FROM vehicle_days WHERE {within} AND unobserved_m > 0"
         queries = {"trips": f"SELECT * FROM trips WHERE {touching}", "vehicle_days": silences}
-        return [_checksum(work.lake.stream(sql, {name: run.versions[name]})) for name, sql in queries.items()]
+        return [_checksum(lake.stream(sql, {name: versions[name]})) for name, sql in queries.items()]
 
     *earlier, last = scope.spans()
     if len(earlier) > _MOST_COMPARED_SPANS:
         return scope
-    spans = [*(span for span in earlier if driving(work.published, span) != driving(work.run, span)), last]
-    rewritten = [day for span in spans for day in range(*span)]
+    if earlier:
+        earlier = work.spare_the_driver(lambda: [one for one in earlier if driving(before, one) != driving(after, one)])
+    rewritten = [day for span in (*earlier, last) for day in range(*span)]
     runs = (range(*span) for span in Scope(scope.read).spans())
     return Scope(tuple(rewritten), tuple(day for run in runs if not set(run).isdisjoint(rewritten) for day in run))
 

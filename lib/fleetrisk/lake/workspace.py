@@ -135,10 +135,14 @@ class Workspace:
     def by_vehicle[Result](
         self, sql: str, tables: Sequence[str], use: Callable[[pa.RecordBatchReader], Result]
     ) -> Result:
-        """What `use` makes of a query whose memory grows with the fleet. On a cluster a task runs both."""
+        """What `use` makes of a query whose memory grows with the fleet."""
+        lake, versions = self.lake, {table: self.run.versions[table] for table in tables}
+        return self.spare_the_driver(lambda: use(lake.stream(sql, versions)))
+
+    def spare_the_driver[Result](self, function: Callable[[], Result]) -> Result:
+        """On a cluster a task calls it. On one machine that would only add a job's overhead."""
         from fleetrisk.lake.depot import is_one_machine
 
-        lake, versions = self.lake, {table: self.run.versions[table] for table in tables}
         if is_one_machine(self.spark.sparkContext.master):
-            return use(lake.stream(sql, versions))
-        return self.map(lambda _task, _job: use(lake.stream(sql, versions)), [None])[0]
+            return function()
+        return self.map(lambda _task, _job: function(), [None])[0]

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numba.extending import register_jitable
 
 from fleetrisk.compiled import compiled
 from fleetrisk.config.names import word
@@ -56,22 +57,16 @@ def screen(
     def numbers(name: str) -> Array:
         return columns[name].to_numpy(False) if name in columns else _ABSENT
 
-    def by_word(name: str, meaning: Callable[[str], float], missing: float, kind: type) -> Array:
-        if name not in columns:
-            return np.full(rows, missing, kind)
-        meanings: Array = np.array([*map(meaning, columns[name].dictionary.to_pylist()), missing], kind)
-        return meanings.take(_filled(columns[name].indices, len(meanings) - 1))
-
-    states = {word(label): _STATES[state] for state, words in part.load_states.items() for label in words}
-    state = by_word("load_state", lambda label: states.get(word(label), _UNLISTED), records.NO_STATE, np.uint8)
-    batch.refuse(state == _UNLISTED, Reason.LOAD_STATE, "load_state")
+    state = _load_states(batch, part)
     highways = set(map(word, rules.highway_classes))
-    road = by_word("road_class", lambda label: word(label) not in highways, records.NO_ROAD, np.uint8)
+    road = _by_word(batch, "road_class", lambda label: word(label) not in highways, records.NO_ROAD, np.uint8)
     limit = numbers("speed_limit")
     if rules.road_limits_kmh or rules.speed_limit_kmh:
         general = rules.speed_limit_kmh or np.nan
         of_class = {word(label): kmh for label, kmh in rules.road_limits_kmh.items()}
-        configured = by_word("road_class", lambda label: of_class.get(word(label), general), general, np.float64)
+        configured = _by_word(
+            batch, "road_class", lambda label: of_class.get(word(label), general), general, np.float64
+        )
         limit = np.where(limit > 0, limit, configured) if len(limit) else configured
 
     first, last = accepted_days(part, read_at)
@@ -82,8 +77,7 @@ def screen(
     pings = np.empty(rows, PING)
     pings = pings[: _accept(given, batch.kept, batch.file.part_index, first, faults, per_day, pings)]
     if faults.any():
-        for code, (reason, column) in enumerate(_FAULTS, start=1):
-            batch.refuse(faults == code, reason, column)
+        _refuse(batch, faults)
 
     if max_late_days and len(pings):
         oldest = max(0, int(np.searchsorted(per_day.cumsum(), per_day.sum() / 2, side="right")) - max_late_days)
@@ -92,6 +86,43 @@ def screen(
             pings, per_day[:oldest] = records.some(pings, pings["time"] >= (first + oldest) * DAY), 0
     days = Counter({first + int(at): int(per_day[at]) for at in np.flatnonzero(per_day > 0)})
     return Screened(columns["vehicle_id"].dictionary, pings), days
+
+
+def screen_sample(batch: Batch, read_at: datetime) -> None:
+    """Only refuses bad fixes, and without the kernel, whose compiling would take longer than a check may."""
+    part, columns = batch.file.part, batch.columns
+    assert isinstance(part, PingPart)
+    _load_states(batch, part)
+    day, (first, last) = columns["time"].cast(pa.int64()).to_numpy() // DAY, accepted_days(part, read_at)
+    _refuse(batch, _faults(columns["lat"].to_numpy(), columns["lon"].to_numpy(), day - first, last - first + 1))
+
+
+def _by_word(batch: Batch, name: str, meaning: Callable[[str], float], missing: float, kind: type) -> Array:
+    if name not in batch.columns:
+        return np.full(len(batch.kept), missing, kind)
+    words = batch.columns[name].dictionary_encode()
+    meanings: Array = np.array([*map(meaning, words.dictionary.to_pylist()), missing], kind)
+    return meanings.take(_filled(words.indices, len(meanings) - 1))
+
+
+def _load_states(batch: Batch, part: PingPart) -> Array:
+    """Refuses those that the config does not list."""
+    states = {word(label): _STATES[state] for state, words in part.load_states.items() for label in words}
+    state = _by_word(batch, "load_state", lambda label: states.get(word(label), _UNLISTED), records.NO_STATE, np.uint8)
+    batch.refuse(state == _UNLISTED, Reason.LOAD_STATE, "load_state")
+    return state
+
+
+@register_jitable
+def _faults(lat: Any, lon: Any, day: Any, days: int) -> Any:
+    """A bit for each of `_FAULTS`, of one ping or of arrays. `day` counts from the first of the accepted `days`."""
+    no_fix = (abs(lat) < NULL_ISLAND_DEGREES) & (abs(lon) < NULL_ISLAND_DEGREES)
+    return no_fix + 2 * (abs(lat) > 90) + 4 * (abs(lon) > 180) + 8 * (day < 0) + 16 * (day >= days)
+
+
+def _refuse(batch: Batch, faults: Array) -> None:
+    for bit, (reason, column) in enumerate(_FAULTS):
+        batch.refuse(faults & 1 << bit > 0, reason, column)
 
 
 def accepted_days(part: DrivingPart, read_at: datetime) -> tuple[int, int]:
@@ -126,17 +157,8 @@ def _accept(given: _Columns, kept: Array, part: int, first: int, faults: Array, 
         time, lat, lon = times[row], lats[row], lons[row]
         if not 0 <= time - midnight < DAY:
             day, midnight = time // DAY - first, time // DAY * DAY
-        if max(abs(lat), abs(lon)) < NULL_ISLAND_DEGREES:
-            faults[row] = 1
-        elif abs(lat) > 90:
-            faults[row] = 2
-        elif abs(lon) > 180:
-            faults[row] = 3
-        elif day < 0:
-            faults[row] = 4
-        elif day >= len(per_day):
-            faults[row] = 5
-        else:
+        faults[row] = _faults(lat, lon, day, len(per_day))
+        if not faults[row]:
             per_day[day] += 1
             load = loads[row] if len(loads) else np.nan
             speed, limit = speeds[row] if len(speeds) else np.nan, limits[row] if len(limits) else np.nan
