@@ -4,6 +4,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 # A file's tests share fixtures, and each process holds a Spark and a Ray of its own.
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# Or else each worker that starts would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow bench lint prerequisites
 

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -72,11 +73,19 @@ def _blocks(section: Section, tables: Tables) -> Iterator[dict[str, Any]]:
         if not (records := tables.get(block.source)):
             continue
         if isinstance(block, Chart):
-            for index, (title, figure) in enumerate(block.draw(pd.DataFrame(records))):
-                svg = _svg(figure, f"{block.source}-{getattr(block.draw, '__name__', '')}-{index}-")
-                yield {"svg": svg, "title": title, "note": "" if index else block.note}
+            yield from _charts(block, json.dumps(records))
         elif shown := block.arrange(records):
             yield {"table": block, "records": shown}
+
+
+@lru_cache(maxsize=64)
+def _charts(chart: Chart, records: str) -> list[dict[str, Any]]:
+    """Kept, as the report after scoring repeats most figures of the one after training. `records` is JSON."""
+    prefix = f"{chart.source}-{getattr(chart.draw, '__name__', '')}"
+    return [
+        {"svg": _svg(figure, f"{prefix}-{index}-"), "title": title, "note": "" if index else chart.note}
+        for index, (title, figure) in enumerate(chart.draw(pd.DataFrame(json.loads(records))))
+    ]
 
 
 def _svg(figure: Figure, prefix: str) -> Markup:
