@@ -69,7 +69,7 @@ def main() -> None:
         figures = [runs[name].result[0], summary["ess_bulk"].min(), rates[name], rates[name] / rates["NumPyro"]]
         checks = [f"{summary['r_hat'].max():.3f}", f"{summary['mean'].iloc[-2]:.3f}", f"{apart.abs().max():.1f}"]
         rows.append([name, *(f"{figure:.1f}" for figure in figures), f"{runs[name].peak_mb:.0f}", *checks])
-    print(hardware())
+    print(f"{hardware()}.\n")
     header = ["Sampler", "Seconds", "Least effective draws", "A second", "Times NumPyro", "Peak MB", "Largest R-hat"]
     print_table([*header, "Mean of sigma", "Means differ by, in MC errors"], rows)
 

@@ -69,7 +69,7 @@ def main() -> None:
                     f"{np.isclose(own.result[1:], peer.result[1:], rtol=1e-9).mean():.1%}",
                 ]
             )
-    print(hardware())
+    print(f"{hardware()}.\n")
     print_table(["Table", "fleetrisk", "rpart", "Ratio", "Rows with the same probability"], rows)
 
 

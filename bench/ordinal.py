@@ -73,7 +73,7 @@ def race(size: Size, rounds: int) -> None:
     runs = {"R clmm, Laplace" if size.groups else "R clm": theirs}
     for nodes, name in {10: "ours, 10 nodes", 1: "ours, Laplace"}.items() if size.groups else [(1, "ours")]:
         runs[name] = measure(ours, size, nodes, rounds)
-    print(f"\n{size}")
+    print(f"\n{size.rows:,} x {size.columns}{f', in {size.groups:,} groups' if size.groups else ''}:\n")
     print_table(
         ["Fit", "Seconds", "Times faster", "Peak MB", "Log-likelihood", "Estimates differ by", "Errors differ by"],
         [
@@ -101,8 +101,8 @@ def memory() -> None:
     for size in (Size(5_000_000, 25), Size(5_000_000, 25, 5), Size(5_000_000, 25, 1_000_000)):
         seconds, peak = measure(high_water, size).result
         data = size.rows * size.columns * 8 / 2**20
-        rows.append([size.groups, f"{seconds:.1f}", f"{data:.0f}", f"{peak:.0f}", f"{peak / data:.2f}"])
-    print("\n5,000,000 x 25")
+        rows.append([f"{size.groups:,}", f"{seconds:.1f}", f"{data:.0f}", f"{peak:.0f}", f"{peak / data:.2f}"])
+    print("\nSingle fits of 5,000,000 x 25:\n")
     print_table(["Groups", "Seconds", "X, MB", "Peak MB, with X and Python", "Ratio"], rows)
 
 
@@ -111,7 +111,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["fixed", "mixed", "memory"])
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    print(hardware())
+    print(f"{hardware()}.")
     if "fixed" in options.parts:
         race(Size(200_000, 25), options.rounds)
     if "mixed" in options.parts:

@@ -81,7 +81,7 @@ def main() -> None:
         write_inputs(Path(folder))
         theirs = measure(peer, python, folder)
     own = measure(ours, ROWS, RESAMPLES, None)
-    print(hardware())
+    print(f"{hardware()}.\n")
     print_table(
         ["Per resample", "fleetrisk", "seminr", "Ratio", "Largest gap in paths", "In their errors"],
         [

@@ -96,7 +96,7 @@ def main() -> None:
             gaps = losses - row_losses(base[model], target)
             cells.append(f"{losses.mean():.4f} ({gaps.mean():+.4f} ± {1.96 * gaps.std() / len(gaps) ** 0.5:.4f})")
         rows.append((name, f"{seconds:.1f} s", f"{seconds / base_seconds:.2f}", *cells, f"{run.peak_mb:,.0f} MB"))
-    print(hardware())
+    print(f"{hardware()}.\n")
     print_table(("Way", "Time", "Ratio", *(f"Log loss, {model}" for model in GRIDS), "Peak memory"), rows)
 
 

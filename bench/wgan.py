@@ -20,7 +20,7 @@ import torch
 from fleetrisk.balance.wgan import quality
 from fleetrisk.balance.wgan.recipe import Job, Recipe, Trained
 from fleetrisk.balance.wgan.training import draw, find_device, train
-from harness import print_table
+from harness import hardware, print_table
 from wgan_plain import train_plain
 
 ROWS, COLUMNS = 2000, 60
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="a study's task has one")
     options = parser.parse_args()
     device = find_device(options.device)
-    where = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{options.threads} CPU thread(s)"
+    where = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{options.threads} of {hardware()}"
     print(f"{options.networks} networks, {options.steps} steps, {where}, torch {torch.__version__}\n")
     runs = {}
     for name in ("fleetrisk", *PEERS):

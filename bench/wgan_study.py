@@ -19,7 +19,13 @@ from harness import hardware, measure, print_table
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from balance.tables import fleet
 
-MEASURES = ["steps", "lrel", "correlation_error", "detection_auc", "nearest_ratio"]
+MEASURES = {
+    "steps": "Steps",
+    "lrel": "Lrel",
+    "correlation_error": "Correlation error",
+    "detection_auc": "Detection AUC",
+    "nearest_ratio": "Nearest-row ratio",
+}
 
 
 def run(rows: int) -> tuple[float, int, list[float]]:
@@ -31,7 +37,7 @@ def run(rows: int) -> tuple[float, int, list[float]]:
         wanted = [fold.inner.counts.max() * 3 // 2 - fold.inner.counts for fold in experiment.prepared]
         started = time.perf_counter()
         quality = generate(experiment, Wgan(), wanted).quality
-        return time.perf_counter() - started, quality["synthetic_rows"].sum(), quality[MEASURES].mean().tolist()
+        return time.perf_counter() - started, quality["synthetic_rows"].sum(), quality[[*MEASURES]].mean().tolist()
 
 
 if __name__ == "__main__":
@@ -39,6 +45,11 @@ if __name__ == "__main__":
     for rows in map(int, sys.argv[1:] or [156, 200_000]):
         measured = measure(run, rows)
         seconds, made, means = measured.result
-        table.append([rows, made, f"{seconds:.0f}", f"{measured.peak_mb:.0f}", *(f"{mean:.3g}" for mean in means)])
-    print(hardware())
-    print_table(["Rows", "Rows made", "Seconds", "Peak MB", *MEASURES], table)
+        table.append(
+            [
+                *(f"{count:,.0f}" for count in (rows, made, seconds, measured.peak_mb)),
+                *(f"{mean:.3g}" for mean in means),
+            ]
+        )
+    print(f"{hardware()}.\n")
+    print_table(["Rows", "Rows made", "Seconds", "Peak MB", *MEASURES.values()], table)

@@ -207,14 +207,9 @@ def test_checks_expand_counts():
     np.testing.assert_array_equal(np.bincount(check.residuals.row, minlength=900), counts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("link", "size", "sd"),
-    [
-        ("logit", 0, 0),
-        pytest.param("probit", 0, 0, marks=pytest.mark.slow),
-        pytest.param("logit", 3, 1.0, marks=pytest.mark.slow),
-        pytest.param("probit", 20, 0.5, marks=pytest.mark.slow),
-    ],
+    ("link", "size", "sd"), [("logit", 0, 0), ("probit", 0, 0), ("logit", 3, 1.0), ("probit", 20, 0.5)]
 )
 def test_95_percent_intervals_cover_over_500_fits(link, size, sd):
     truth = pd.Series({"0|1": -0.5, "1|2": 1.0} | SLOPES | ({"group_sd": sd} if size else {}))

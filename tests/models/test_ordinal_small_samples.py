@@ -57,6 +57,7 @@ def test_predictions_for_small_known_groups_follow_the_posterior():
     np.testing.assert_allclose(fit.predict_proba(x, groups), exact, atol=0.005)
 
 
+@pytest.mark.slow
 def test_held_out_checks_keep_their_size():
     rejected = []
     for seed in range(100):

@@ -11,6 +11,7 @@ from scipy.stats import spearmanr
 from fleetrisk.report import write_page
 from fleetrisk.report.fleet import QUANTILES, ratio_tables, score_tables
 from fleetrisk.report.notices import about_feeds, about_scores
+from fleetrisk.report.page import _charts
 from fleetrisk.store import Lake
 from pages import MARKUP, about, shown_in_browser
 from studies.planted import vehicles
@@ -84,7 +85,18 @@ def test_the_page_needs_nothing_else_and_repeats_exactly(tmp_path):
     ids = re.findall(r' id="([^"]*)"', page)
     assert len(ids) == len(set(ids))
     assert set(re.findall(r'(?:href="|url\()#([\w-]+)', page)) <= set(ids)
+    _charts.cache_clear()
     assert page == page_of(tmp_path, tables)
+
+
+def test_a_second_report_draws_the_figures_whose_numbers_changed(tmp_path):
+    def figures(tables):
+        return re.findall(r"<svg.*?</svg>", page_of(tmp_path, tables), re.DOTALL)
+
+    tables = ratio_tables(*stored(tmp_path, "vehicle_years", FLEET))
+    before = figures(tables)
+    tables["ratio_distributions"][0]["median"] /= 2
+    assert sum(old != new for old, new in zip(before, figures(tables), strict=True)) == 1
 
 
 def test_a_synthetic_fleet_is_announced(tmp_path):

@@ -60,11 +60,12 @@ def test_with_shuffled_labels_only_the_balance_first_protocol_finds_anything():
     assert (means["optimistic_auc"] > 0.65).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seeds", "settings"),
     [
         (3, {"models": ["logit", "knn", "lightgbm"]}),
-        pytest.param(8, {"search": {}, "folds": 3}, marks=pytest.mark.slow),
+        (8, {"search": {}, "folds": 3}),
     ],
 )
 def test_with_shuffled_labels_a_whole_study_finds_nothing(seeds, settings):

@@ -88,6 +88,7 @@ def test_the_report_has_the_paper_s_figures_and_keeps_text_as_text(outcome, tmp_
     assert "Other results" not in page
 
 
+@pytest.mark.slow
 def test_ratios_of_the_calendar_year_are_shown_to_leak_and_never_score():
     table = claims(500, strength=0).assign(vehicle_id=[f"V{row}" for row in range(500)])
     # After a bad crash the vehicle no longer goes far.
