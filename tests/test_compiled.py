@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 
 import fleetrisk
+from fleetrisk.telematics import kernel, packing, unpacking
+from fleetrisk.telematics.rehearsal import rehearse
+from traces import Trace, make_trips
 
 SCRIPT = """
 import numpy as np
@@ -32,3 +35,12 @@ def test_a_read_only_install(tmp_path, others_can_write):
     environment = {"PYTHONPATH": str(package.parent), "HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
     hits = [subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment, text=True) for _ in range(2)]
     assert list(map(int, hits)) == [0, 0 if others_can_write else 1]
+
+
+def test_the_rehearsal_compiles_the_very_forms_that_real_pings_need(tmp_path):
+    rehearse()
+    kernels = [kernel._pass, kernel._sort_nearly_sorted, packing._lay, unpacking._count, unpacking._scatter]
+    assert all(each.signatures for each in kernels)
+    trips, *_ = make_trips(tmp_path, Trace().drive(10, 60).pings)
+    assert len(trips) == 1
+    assert [len(each.signatures) for each in kernels] == [1] * len(kernels)

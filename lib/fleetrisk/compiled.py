@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import config, njit
+from numba.extending import register_jitable
 
 
 def compiled[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
@@ -26,6 +27,11 @@ def compiled[Function: Callable[..., Any]](**options: Any) -> Callable[[Function
             return decorate(function)
 
     return compile_lazily
+
+
+def inner[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
+    """For what only kernels call. It is cached as a part of them, and compiles sooner with no way in from Python."""
+    return register_jitable(no_cfunc_wrapper=True, **options)
 
 
 def _private_folder() -> str:

@@ -74,12 +74,21 @@ def session(lake: Lake | None = None) -> SparkSession:
     _hush_python_side()
     if (spark := SparkSession.getActiveSession()) is None:
         with progress.step("Starting Spark"):
-            spark = SparkSession(_submitted(s3) if "PYSPARK_GATEWAY_PORT" in os.environ else _in_process(s3))
+            spark = SparkSession(_submitted(s3) if _is_submitted() else _in_process(s3))
     if s3 and not _loader().getResource(_S3_CLASS):
         raise FleetriskError("this Spark session has no hadoop-aws jar, which a lake on S3 needs: start a new process")
     for key, value in _EVERYWHERE.items():
         spark.conf.set(key, value)
     return spark
+
+
+def will_start_here() -> bool:
+    """Whether `session` has yet to start Spark on this machine, which leaves a core idle for some seconds."""
+    return SparkSession.getActiveSession() is None and not _is_submitted()
+
+
+def _is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def _hush_python_side() -> None:

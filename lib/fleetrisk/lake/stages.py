@@ -1,6 +1,7 @@
 """The Spark side of a build, in order: read and check everything, then commit table by table."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import date, timedelta
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from fleetrisk.lake.cross_checks import cross_check
 from fleetrisk.lake.forgetting import Cut, still_counted
 from fleetrisk.lake.inventory import Changes, Record, new_records
 from fleetrisk.lake.plan import Plan
+from fleetrisk.lake.session import will_start_here
 from fleetrisk.lake.staging import Staged
 from fleetrisk.lake.study_input import commit_study_input
 from fleetrisk.lake.trips import TripPass
@@ -24,6 +26,7 @@ from fleetrisk.sources import REJECTS
 from fleetrisk.telematics.ratios import VEHICLE_YEARS
 from fleetrisk.telematics.reach import Scope
 from fleetrisk.telematics.regions import load_layer
+from fleetrisk.telematics.rehearsal import rehearsing
 from fleetrisk.telematics.tables import TRIPS, VEHICLE_DAYS
 
 _MOST_TERMS = 100
@@ -34,6 +37,12 @@ _MOST_COMPARED_SPANS = 30
 
 
 def make_tables(work: Workspace, plan: Plan) -> None:
+    may_need_compiling = plan.pings and "trips" not in work.published.versions
+    with rehearsing() if may_need_compiling and will_start_here() else nullcontext():
+        _make_tables(work, plan)
+
+
+def _make_tables(work: Workspace, plan: Plan) -> None:
     read = records.read_sources(work, plan.sources)
     own = {name: rows for name, rows in read.items() if name not in work.config.sources.study_tables}
     vehicles, since = own.get("vehicles"), None

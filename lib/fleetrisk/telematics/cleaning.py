@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fleetrisk.compiled import compiled
+from fleetrisk.compiled import inner
 from fleetrisk.telematics.reach import EXCURSION
 from fleetrisk.telematics.records import (
     HOUR,
@@ -29,7 +29,7 @@ _ZEROS_THAT_CONVICT = 6
 """So many reports of 0 km/h, with none other, from a vehicle that moves show a dead speed sensor."""
 
 
-@compiled()
+@inner()
 def clean(pings: Array, fates: Array, track: Array, limits: Limits) -> Array:
     """Gives each of the pings, which are in time order, its fate. Returns the kept ones, laid in `track`."""
     track = _one_per_time(pings, fates, track)
@@ -41,7 +41,7 @@ def clean(pings: Array, fates: Array, track: Array, limits: Limits) -> Array:
     return track
 
 
-@compiled()
+@inner()
 def sort_by_time(pings: Array, spare: Array) -> bool:
     """Sorts in place if few pings are astray, as in most feeds, and says whether that was so."""
     budget = 8 * len(pings)
@@ -59,7 +59,7 @@ def sort_by_time(pings: Array, spare: Array) -> bool:
     return True
 
 
-@compiled()
+@inner()
 def _precedes(a: Any, b: Any) -> bool:
     for ours, theirs in (
         (float(a.lat), float(b.lat)),
@@ -74,7 +74,7 @@ def _precedes(a: Any, b: Any) -> bool:
     return a.part < b.part
 
 
-@compiled()
+@inner()
 def _best_of_one_time(pings: Array, first: int, fates: Array) -> tuple[int, int]:
     """The ping to keep of those at the first one's time, and the row after them. The others get their fates."""
     best, end = first, first + 1
@@ -87,7 +87,7 @@ def _best_of_one_time(pings: Array, first: int, fates: Array) -> tuple[int, int]
     return best, end
 
 
-@compiled()
+@inner()
 def _one_per_time(pings: Array, fates: Array, track: Array) -> Array:
     first = size = 0
     while first < len(pings):
@@ -109,7 +109,7 @@ def _one_per_time(pings: Array, fates: Array, track: Array) -> Array:
     return track[:size]
 
 
-@compiled()
+@inner()
 def _survivors(track: Array, fates: Array) -> Array:
     size, previous = 0, -1
     for at in range(len(track)):
@@ -121,7 +121,7 @@ def _survivors(track: Array, fates: Array) -> Array:
     return track[:size]
 
 
-@compiled()
+@inner()
 def _return_from_jump(track: Array, anchor: int, direction: int, limits: Limits) -> int:
     """The first fix, going one way from a jump at `anchor`, that is back within its reach; -1 if none is in time."""
     astray = anchor + direction
@@ -138,7 +138,7 @@ def _return_from_jump(track: Array, anchor: int, direction: int, limits: Limits)
     return -1
 
 
-@compiled()
+@inner()
 def _mark_jumps(track: Array, fates: Array, limits: Limits) -> bool:
     """Drops excursions: fixes between a jump and the return from it.
 
@@ -170,7 +170,7 @@ def _mark_jumps(track: Array, fates: Array, limits: Limits) -> bool:
     return found > 0
 
 
-@compiled()
+@inner()
 def _find_dead_speeds(track: Array, limits: Limits) -> None:
     """Looks only at long stretches with no speed above 0, each with the fixes on either side that have one."""
     last_alive, zeros = 0, 0
@@ -184,7 +184,7 @@ def _find_dead_speeds(track: Array, limits: Limits) -> None:
         last_alive, zeros = at, 0
 
 
-@compiled()
+@inner()
 def _forget_dead_speeds(track: Array, period: int, limits: Limits) -> None:
     first = 0
     while first < len(track):
@@ -200,7 +200,7 @@ def _forget_dead_speeds(track: Array, period: int, limits: Limits) -> None:
         first = end
 
 
-@compiled()
+@inner()
 def _mark_thinned(track: Array, fates: Array, limits: Limits) -> bool:
     """Without a working speed, keeps the first fix in each tick of the clock, since noise inflates short steps."""
     any_thinned = False

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fleetrisk.compiled import compiled
+from fleetrisk.compiled import compiled, inner
 from fleetrisk.telematics import speed_units
 from fleetrisk.telematics.catalogue import CONDITIONS, FAMILIES
 from fleetrisk.telematics.cleaning import clean, sort_by_time
@@ -127,7 +127,7 @@ def _pass(
     return int(runs), int(days)
 
 
-@compiled()
+@inner()
 def _count_days(
     vehicle: int, pings: Array, fates: Array, track: Array, segments: Array, days: Array, counts: Array
 ) -> int:
@@ -149,7 +149,7 @@ def _count_days(
     return row
 
 
-@compiled()
+@inner()
 def _load_state(ping: Any, capacity: float, limits: Limits) -> int:
     """From the weight; NO_STATE without one, or with one too far below zero to be drift."""
     share = ping.load / capacity
@@ -162,12 +162,12 @@ def _load_state(ping: Any, capacity: float, limits: Limits) -> int:
     return FULL if share <= 1 + _SHARE_ROUNDING else OVERLOAD
 
 
-@compiled()
+@inner()
 def _bit(slot: int, holds: bool) -> int:
     return 1 << slot if holds else 0
 
 
-@compiled()
+@inner()
 def _slots_of(ping: Any, capacity: float, limits: Limits, tells_overload: bool) -> tuple[int, int]:
     """A bit for each slot that the ping's load and road count toward, and its load state."""
     state, told = _load_state(ping, capacity, limits), ping.state_and_road & STATE_MASK
@@ -179,7 +179,7 @@ def _slots_of(ping: Any, capacity: float, limits: Limits, tells_overload: bool) 
     return slots | _bit(_ROAD_KNOWN, road != NO_ROAD) | _bit(_HIGHWAY, road == HIGHWAY), state
 
 
-@compiled()
+@inner()
 def _book(sums: Array, run: int, slots: int, odometer: float, milliseconds: int) -> None:
     """Rounding the odometer, not each piece, loses nothing."""
     if slots:
@@ -189,7 +189,7 @@ def _book(sums: Array, run: int, slots: int, odometer: float, milliseconds: int)
             sums[run, slot, 1] += milliseconds * (slots >> slot & 1)
 
 
-@compiled(error_model="numpy")
+@inner(error_model="numpy")
 def _sum_runs(
     vehicle: int,
     pings: Array,

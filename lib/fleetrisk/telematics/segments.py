@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetrisk.compiled import compiled
+from fleetrisk.compiled import inner
 from fleetrisk.telematics.reach import LONGEST_SILENCE
 from fleetrisk.telematics.records import KMH, NO_SPEED, PER_KMH, Array, Limits
 from fleetrisk.telematics.track import distance, is_jump, step_jumps
@@ -21,7 +21,7 @@ UNKNOWN, WITHIN, ABOVE, ABOVE_BY_POSITIONS = -1, 0, 1, 2
 _ROUNDING = 1e-9
 
 
-@compiled()
+@inner()
 def classify(track: Array, pings: Array, segments: Array, limits: Limits) -> None:
     _mark_stays(track, segments, limits)
     unconfirmed = False
@@ -54,7 +54,7 @@ def classify(track: Array, pings: Array, segments: Array, limits: Limits) -> Non
         _confirm_speeding(segments[: len(track) - 1], limits)
 
 
-@compiled()
+@inner()
 def _confirm_speeding(segments: Array, limits: Limits) -> None:
     first = 0
     while first < len(segments):
@@ -67,7 +67,7 @@ def _confirm_speeding(segments: Array, limits: Limits) -> None:
         first = end + 1
 
 
-@compiled()
+@inner()
 def _stays(track: Array, anchor: int, end: int, radius: float) -> bool:
     # From the far end, where a moving vehicle gives itself away at once.
     for at in range(end, anchor, -1):
@@ -76,7 +76,7 @@ def _stays(track: Array, anchor: int, end: int, radius: float) -> bool:
     return end > anchor
 
 
-@compiled()
+@inner()
 def _mark_stays(track: Array, segments: Array, limits: Limits) -> None:
     """Marks the union of all stays. Each step goes to the last anchor that extends one, so time is linear."""
     end = 0
@@ -110,7 +110,7 @@ def _mark_stays(track: Array, segments: Array, limits: Limits) -> None:
             segments[at].in_stay = _prolongs_stay(track, segments, at, limits)
 
 
-@compiled()
+@inner()
 def _prolongs_stay(track: Array, segments: Array, at: int, limits: Limits) -> bool:
     """A stay that is long enough goes on for as long as the vehicle keeps near its anchor, as in a yard."""
     if track[at + 1].time - track[at].time >= limits.standstill:

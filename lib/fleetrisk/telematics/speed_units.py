@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from fleetrisk.compiled import compiled
+from fleetrisk.compiled import inner
 from fleetrisk.config.columns import UNITS
 from fleetrisk.errors import InputError
 from fleetrisk.telematics.records import DAY, MINUTE, Array, Limits
@@ -26,7 +26,7 @@ def no_evidence(parts: int) -> Array:
     return np.zeros((parts, _PERIODS, 6))
 
 
-@compiled()
+@inner()
 def gather(track: Array, pings: Array, segments: Array, since: int, until: int, limits: Limits, sums: Array) -> None:
     first, reported = 0, 0.0
     for at in range(len(track) - 1):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fleetrisk.compiled import compiled
+from fleetrisk.compiled import inner
 from fleetrisk.telematics.records import Array, Limits
 
 EARTH_RADIUS = 6_371_008.8
@@ -28,7 +28,7 @@ _SMALL_ANGLE = 0.005
 _COSINE_TERMS = tuple((-1) ** power / math.factorial(2 * power) for power in range(9))
 
 
-@compiled(inline="always")
+@inner(inline="always")
 def cosine(latitude: float) -> float:
     """To 12 decimals, in a third of the C library's time, and alike on every machine."""
     c0, c1, c2, c3, c4, c5, c6, c7, c8 = _COSINE_TERMS
@@ -37,7 +37,7 @@ def cosine(latitude: float) -> float:
     return c0 + c1 * x2 + x4 * (c2 + c3 * x2) + x4 * x4 * (c4 + c5 * x2 + x4 * (c6 + c7 * x2 + c8 * x4))
 
 
-@compiled(inline="always")
+@inner(inline="always")
 def distance(a: Any, b: Any) -> float:
     north, east = b.lat - a.lat, b.lon - a.lon
     if abs(north) + abs(east) < _SMALL_ANGLE:
@@ -46,11 +46,11 @@ def distance(a: Any, b: Any) -> float:
     return 2 * EARTH_RADIUS * math.asin(min(1.0, math.sqrt(haversine)))
 
 
-@compiled(inline="always")
+@inner(inline="always")
 def is_jump(metres: float, milliseconds: int, limits: Limits) -> bool:
     return metres > limits.jump_speed * abs(milliseconds) + limits.jump_slack
 
 
-@compiled()
+@inner()
 def step_jumps(track: Array, at: int, limits: Limits) -> bool:
     return 0 <= at < len(track) - 1 and is_jump(track[at].step, track[at + 1].time - track[at].time, limits)

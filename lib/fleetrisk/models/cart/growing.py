@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fleetrisk.compiled import compiled
+from fleetrisk.compiled import compiled, inner
 from fleetrisk.models.cart.splits import TIE, best_in_order, best_subset, best_threshold
 from fleetrisk.models.cart.tree import ABOVE, BELOW, LEAF, MISSING, Tree
 
@@ -77,7 +77,7 @@ def grow(
     return Tree(parent, feature, left, tallies[:, -1].astype(np.intp), tallies[:, :-1], *arrays)
 
 
-@compiled()
+@inner()
 def _count(bins: np.ndarray, rows: np.ndarray, target: np.ndarray, weights: np.ndarray, histogram: np.ndarray) -> None:
     """Every feature with few values, in one pass over the rows."""
     histogram.fill(0)
@@ -88,7 +88,7 @@ def _count(bins: np.ndarray, rows: np.ndarray, target: np.ndarray, weights: np.n
             own[bins[row, column], 1] += 1
 
 
-@compiled()
+@inner()
 def _tally_counted(histogram: np.ndarray, first: int, n_values: int, table: np.ndarray, present: np.ndarray) -> int:
     """Fills a line of `table` for each rank that occurs, names it in `present`, and returns how many there are."""
     lines, classes = 0, len(histogram)
@@ -102,7 +102,7 @@ def _tally_counted(histogram: np.ndarray, first: int, n_values: int, table: np.n
     return lines
 
 
-@compiled()
+@inner()
 def _tally_ordered(
     ranks: np.ndarray, rows: np.ndarray, target: np.ndarray, weights: np.ndarray, table: np.ndarray, present: np.ndarray
 ) -> int:
@@ -117,7 +117,7 @@ def _tally_ordered(
     return int(np.intp(line)) + 1
 
 
-@compiled()
+@inner()
 def _partition(rows: np.ndarray, side_of_row: np.ndarray, spare: np.ndarray) -> int:
     """Moves the rows of side 0 to the front, keeping both sides in order."""
     left = right = np.uint64(0)
@@ -131,7 +131,7 @@ def _partition(rows: np.ndarray, side_of_row: np.ndarray, spare: np.ndarray) -> 
     return int(np.intp(left))
 
 
-@compiled()
+@inner()
 def _first_is_higher(table: np.ndarray, lines: int, sides: np.ndarray) -> bool:
     weight, class_sum = np.zeros(2), np.zeros(2)
     for line in range(lines):

@@ -6,7 +6,7 @@ and returns the sum over both sides of sum(weight^2) / sum(weight), which is lar
 
 import numpy as np
 
-from fleetrisk.compiled import compiled
+from fleetrisk.compiled import inner
 
 EXHAUSTIVE_UP_TO = 12
 """Categories whose subsets are all tried when there are over two classes."""
@@ -15,7 +15,7 @@ TIE = 1e-12
 """A later split must beat an earlier one by this share, so that rounding decides nothing."""
 
 
-@compiled(inline="always", error_model="numpy")
+@inner(inline="always", error_model="numpy")
 def _purity(part: np.ndarray, total: np.ndarray, min_leaf: int) -> float:
     classes = len(total) - 1
     if part[classes] < min_leaf or total[classes] - part[classes] < min_leaf:
@@ -30,7 +30,7 @@ def _purity(part: np.ndarray, total: np.ndarray, min_leaf: int) -> float:
     return inside_squares / inside + outside_squares / outside if inside > 0 and outside > 0 else NO_SPLIT
 
 
-@compiled()
+@inner()
 def _scan(table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray) -> tuple[float, int]:
     """Adds lines to `part` in turn, and gives the best line to stop at."""
     best, cut = NO_SPLIT, 0
@@ -43,7 +43,7 @@ def _scan(table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part:
     return best, cut
 
 
-@compiled(error_model="numpy")
+@inner(error_model="numpy")
 def _scan_two_classes(
     table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray
 ) -> tuple[float, int]:
@@ -59,7 +59,7 @@ def _scan_two_classes(
     return best, cut
 
 
-@compiled(error_model="numpy")
+@inner(error_model="numpy")
 def best_in_order(
     ranks: np.ndarray, rows: np.ndarray, target: np.ndarray, weights: np.ndarray, total: np.ndarray, min_leaf: int
 ) -> float:
@@ -79,7 +79,7 @@ def best_in_order(
     return best
 
 
-@compiled()
+@inner()
 def best_threshold(
     table: np.ndarray, lines: int, gap: bool, total: np.ndarray, min_leaf: int, part: np.ndarray, sides: np.ndarray
 ) -> float:
@@ -101,7 +101,7 @@ def best_threshold(
     return best
 
 
-@compiled()
+@inner()
 def best_subset(
     table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray, sides: np.ndarray
 ) -> float:
@@ -130,7 +130,7 @@ def best_subset(
     return best
 
 
-@compiled()
+@inner()
 def _every_subset(
     table: np.ndarray, lines: int, total: np.ndarray, min_leaf: int, part: np.ndarray, sides: np.ndarray
 ) -> float:
