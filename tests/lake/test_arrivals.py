@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import fleetrisk
+from fleetrisk.lake import depot
+from fleetrisk.lake.workspace import Workspace
 from fleetrisk.store import Lake, last_build, upkeep
 from traces import Trace, configure
 
@@ -134,3 +136,26 @@ def test_late_pings_and_revised_claims_after_all_else():
 @given(st.integers(0, 2**32), st.integers(3, 7))
 def test_any_order_of_arrival(seed, batches):
     check(seed, np.random.default_rng(seed).permutation, batches)
+
+
+@pytest.mark.slow
+def test_on_a_cluster_a_task_tells_which_old_days_have_changed(tmp_path, monkeypatch):
+    landing = Landing(tmp_path)
+    for name, content in events(np.random.default_rng(0)):
+        landing.take(name, content)
+    landing.build("piecemeal")
+    # A lone ping, a trip on an old day, and a new day.
+    lone = Trace("B", "2021-03-01 09:00", seconds=300, load=0).drive(45, 60).pings[:1]
+    old, new = (
+        Trace("A", f"{day} 06:00", seconds=300, load=0).drive(45, 60).pings for day in ("2022-06-01", "2023-03-01")
+    )
+    landing.take("pings/night.csv", pd.concat([lone, old, new]).to_csv(index=False))
+
+    answers, in_tasks = [], Workspace.map
+    with monkeypatch.context() as patch:
+        patch.setattr(depot, "is_one_machine", lambda master: False)
+        patch.setattr(Workspace, "map", lambda *given: answers.append(in_tasks(*given)) or answers[-1])
+        lake = landing.build("piecemeal")
+    [[(first, after)]] = answers[0]
+    assert first <= (pd.Timestamp("2022-06-01") - pd.Timestamp(0)).days < after < first + 30
+    assert_same_lakes(lake, landing.build("whole"))
