@@ -10,7 +10,7 @@ import pytest
 
 import fleetrisk
 from fleetrisk.telematics import kernel, packing, unpacking
-from fleetrisk.telematics.rehearsal import rehearse
+from fleetrisk.telematics.rehearsal import rehearse, rehearsing
 from traces import Trace, make_trips
 
 SCRIPT = """
@@ -44,3 +44,5 @@ def test_the_rehearsal_compiles_the_very_forms_that_real_pings_need(tmp_path):
     trips, *_ = make_trips(tmp_path, Trace().drive(10, 60).pings)
     assert len(trips) == 1
     assert [len(each.signatures) for each in kernels] == [1] * len(kernels)
+    with rehearsing() as process:
+        assert process.wait() == 0

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from numba import __version__ as numba_version
 from numba import config, njit
 from numba.extending import register_jitable
 
@@ -46,5 +47,6 @@ def _private_folder() -> str:
 
 @cache
 def _source_hash(subpackage: str) -> str:
-    sources = sorted(Path(__file__).with_name(subpackage).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
+    """With numba's version: it reuses old file names, and a kill could leave its new index naming old code."""
+    sources = Path(__file__), *sorted(Path(__file__).with_name(subpackage).rglob("*.py"))
+    return hashlib.sha256(numba_version.encode() + b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]

@@ -11,6 +11,7 @@ import pytest
 import fleetrisk
 from fleetrisk import registry
 from fleetrisk.errors import InputError
+from fleetrisk.lake.session import session
 from fleetrisk.pipeline.models import promote
 from fleetrisk.registry.scoring import Scorer
 from fleetrisk.store import Lake, last_build, last_run
@@ -140,6 +141,21 @@ def test_scores_are_ranked_kept_and_never_doubled(own, monkeypatch):
     pd.testing.assert_frame_equal(
         read("issued_scores", today.as_of).query("run_id == @today.run_id"), now, check_like=True
     )
+
+
+def test_a_notebook_s_session_keeps_its_settings_and_they_change_no_result(own, table):
+    spark, zone = session(), "spark.sql.session.timeZone"
+    spark.conf.set(zone, "Asia/Tokyo")
+    spark.conf.unset("spark.databricks.delta.properties.defaults.enableExpiredLogCleanup")
+    settings, months = spark.conf.getAll, table(own, "vehicle_months")
+    try:
+        fleetrisk.build(own, full=True)
+        assert spark.conf.getAll == settings
+        assert fleetrisk.score(study_of(own, "trucks")).statuses
+        assert spark.conf.getAll == settings
+    finally:
+        session()
+    pd.testing.assert_frame_equal(table(own, "vehicle_months"), months)
 
 
 def study_of(config, name, **provenance):

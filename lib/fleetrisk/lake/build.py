@@ -1,6 +1,7 @@
 """The build: each table that the sources allow, redone only where its inputs changed."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 
@@ -28,8 +29,7 @@ class Built:
 def build(config: Config, full: bool = False, forget: Sequence[str] = ()) -> Built:
     """`forget` has patterns for files that are gone, or no longer named, and whose rows may be dropped."""
     lake = Lake(config.lake)
-    with lake.locked():
-        work = Workspace(config, lake, full)
+    with lake.locked(), closing(Workspace(config, lake, full)) as work:
         plan = make_plan(work, [forget] if isinstance(forget, str) else forget)
         if plan.is_empty and work.run.facts == work.published.facts:
             return _outcome(work, work.published)

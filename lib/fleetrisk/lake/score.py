@@ -131,10 +131,10 @@ def _issue(
     from fleetrisk.lake import score_rows
     from fleetrisk.lake.commits import commit
     from fleetrisk.lake.inputs import feature_inputs
-    from fleetrisk.lake.session import session, watched
+    from fleetrisk.lake.session import borrowed_session, watched
 
     lake, before = Lake(config.lake), None
-    spark, bundle, staging = session(lake), registry.load(lake, model), Staging(lake.root / "_staging" / run.run_id)
+    bundle, staging = registry.load(lake, model), Staging(lake.root / "_staging" / run.run_id)
     if previous and "issued_scores" in run.versions:
         then = date.fromisoformat(previous.facts["as_of"])
         before = Issued(lake, run.versions["issued_scores"], then, previous.facts["issued_by"])
@@ -143,13 +143,13 @@ def _issue(
     ranked = list(dict.fromkeys(["issued_scores", run.facts["table"]]))
     remove_folder(staging.folder.parent)  # what killed jobs left
     try:
-        with watched(spark, "Scoring the fleet"):
+        with borrowed_session(lake) as spark, watched(spark, "Scoring the fleet"):
             inputs = feature_inputs(spark, lake, build)
             job = ScoreJob(staging, bundle.to_bytes(), model.version, config.scoring, inputs.settings.max_missing_share)
             fleet = score_rows.fleet_features(inputs, as_of, build.facts["features"]["settings"]["vehicle_filter"])
             features = score_rows.stage_scores(score_rows.feature_rows(fleet, bundle, run.run_id), job)
             run.facts |= score_rows.rank_scores(spark, job, before, ranked) | {"issued_by": run.run_id}
-        with watched(spark, "Writing the scores"):
+        with borrowed_session(lake) as spark, watched(spark, "Writing the scores"):
             for rows in Staged(FEATURES, features), *(Staged(table, SCORES) for table in ranked):
                 table, day = rows.name, f"as_of = DATE'{as_of}'"
                 is_known = table in run.versions  # or else it holds only what a killed run left

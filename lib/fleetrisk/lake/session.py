@@ -7,7 +7,7 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -80,6 +80,23 @@ def session(lake: Lake | None = None) -> SparkSession:
     for key, value in _EVERYWHERE.items():
         spark.conf.set(key, value)
     return spark
+
+
+@contextmanager
+def borrowed_session(lake: Lake) -> Iterator[SparkSession]:
+    """For one job. A session that was running, as in a notebook, gets its own settings back afterwards."""
+    running = SparkSession.getActiveSession()
+    before = {key: running.conf.get(key, None) for key in _EVERYWHERE} if running else {}
+    spark = session(lake)
+    try:
+        yield spark
+    finally:
+        with suppress(Py4JError, ConnectionError):  # Spark's death is reported by what it interrupted
+            for key, value in before.items():
+                if value is None:
+                    spark.conf.unset(key)
+                else:
+                    spark.conf.set(key, value)
 
 
 def will_start_here() -> bool:

@@ -1,7 +1,7 @@
 """One build's view of the lake: the staged rows, the table versions so far, and the way back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +37,10 @@ class Workspace:
         """The ids of the files whose rejects this build replaces."""
         self.has_stale_rejects = False
         self._created: list[Path] = []
+        self._borrowed = ExitStack()
+
+    def close(self) -> None:
+        self._borrowed.close()
 
     def _forget_deleted_tables(self) -> None:
         for table in [table for table in self.published.versions if self.lake.version(table) is None]:
@@ -59,9 +63,9 @@ class Workspace:
     @cached_property
     def spark(self) -> SparkSession:
         """Imported and started on first use, as a build with nothing new needs neither."""
-        from fleetrisk.lake.session import session
+        from fleetrisk.lake.session import borrowed_session
 
-        return session(self.lake)
+        return self._borrowed.enter_context(borrowed_session(self.lake))
 
     @contextmanager
     def step(self, title: str) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Takes one ping through the kernels, so that they are compiled and cached by the time that tasks call them."""
+"""Takes one ping through the trip kernels, which are the slowest to compile, so that tasks find them cached."""
 
 import subprocess
 import sys
@@ -22,12 +22,12 @@ def rehearse() -> None:
 
 
 @contextmanager
-def rehearsing() -> Iterator[None]:
+def rehearsing() -> Iterator[subprocess.Popen[bytes]]:
     """In a process, which can be stopped at any point. Whatever it leaves undone, tasks compile for themselves."""
     quiet = subprocess.DEVNULL
     with subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=quiet, stderr=quiet) as process:
         try:
-            yield
+            yield process
         finally:
             process.kill()
 
