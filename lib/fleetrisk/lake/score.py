@@ -143,21 +143,23 @@ def _issue(
     ranked = list(dict.fromkeys(["issued_scores", run.facts["table"]]))
     remove_folder(staging.folder.parent)  # what killed jobs left
     try:
-        with borrowed_session(lake) as spark, watched(spark, "Scoring the fleet"):
-            inputs = feature_inputs(spark, lake, build)
-            job = ScoreJob(staging, bundle.to_bytes(), model.version, config.scoring, inputs.settings.max_missing_share)
-            fleet = score_rows.fleet_features(inputs, as_of, build.facts["features"]["settings"]["vehicle_filter"])
-            features = score_rows.stage_scores(score_rows.feature_rows(fleet, bundle, run.run_id), job)
-            run.facts |= score_rows.rank_scores(spark, job, before, ranked) | {"issued_by": run.run_id}
-        with borrowed_session(lake) as spark, watched(spark, "Writing the scores"):
-            for rows in Staged(FEATURES, features), *(Staged(table, SCORES) for table in ranked):
-                table, day = rows.name, f"as_of = DATE'{as_of}'"
-                is_known = table in run.versions  # or else it holds only what a killed run left
-                where = day if is_known and table == "scores" and _has(lake, run, table, day) else None
-                append = is_known and not where
-                if not where and staging.count(table) > _MOST_HELD:
-                    run.versions[table] = adopt(lake, table, staging.files(table), rows.schema, append)
-                else:
-                    run.versions[table] = commit(spark, lake, staging, table, rows, where, append)
+        with borrowed_session(lake) as spark:
+            with watched(spark, "Scoring the fleet"):
+                inputs = feature_inputs(spark, lake, build)
+                most_missing = inputs.settings.max_missing_share
+                job = ScoreJob(staging, bundle.to_bytes(), model.version, config.scoring, most_missing)
+                fleet = score_rows.fleet_features(inputs, as_of, build.facts["features"]["settings"]["vehicle_filter"])
+                features = score_rows.stage_scores(score_rows.feature_rows(fleet, bundle, run.run_id), job)
+                run.facts |= score_rows.rank_scores(spark, job, before, ranked) | {"issued_by": run.run_id}
+            with watched(spark, "Writing the scores"):
+                for rows in Staged(FEATURES, features), *(Staged(table, SCORES) for table in ranked):
+                    table, day = rows.name, f"as_of = DATE'{as_of}'"
+                    is_known = table in run.versions  # or else it holds only what a killed run left
+                    where = day if is_known and table == "scores" and _has(lake, run, table, day) else None
+                    append = is_known and not where
+                    if not where and staging.count(table) > _MOST_HELD:
+                        run.versions[table] = adopt(lake, table, staging.files(table), rows.schema, append)
+                    else:
+                        run.versions[table] = commit(spark, lake, staging, table, rows, where, append)
     finally:
         remove_folder(staging.folder)
